@@ -5,7 +5,7 @@ import gzip
 import json
 import random
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -127,10 +127,17 @@ class Dataset:
     format: str = "csv"
     shape: str = "orders"
     first_id: int = 1
+    id_step: int = 1
+    shuffled: bool = False  # whether the ids come in no order, across all the files
 
     @property
     def name(self) -> str:
-        return f"{self.shape}-{self.files}x{self.rows}-{self.first_id}-{self.format.replace('.', '-')}"
+        ids = f"{self.first_id}{f'by{self.id_step}' * (self.id_step > 1)}{'shuffled' * self.shuffled}"
+        return f"{self.shape}-{self.files}x{self.rows}-{ids}-{self.format.replace('.', '-')}"
+
+    @property
+    def ids(self) -> range:
+        return range(self.first_id, self.first_id + self.files * self.rows * self.id_step, self.id_step)
 
     @property
     def folder(self) -> Path:
@@ -144,20 +151,21 @@ class Dataset:
 
     @property
     def totals(self) -> ControlTotals:
-        count = self.files * self.rows
         amount = Decimal(json.loads(self.folder.with_suffix(".json").read_text()))
-        return ControlTotals(count, sum(range(self.first_id, self.first_id + count)), amount)
+        return ControlTotals(len(self.ids), sum(self.ids), amount)
 
     def _write(self, folder: Path) -> Decimal:
         chance, amount = random.Random(self.first_id), Decimal(0)
 
-        def rows(start: int) -> Iterator[Row]:
+        def rows(ids: Iterable[int]) -> Iterator[Row]:
             nonlocal amount
-            for order_id in range(start, start + self.rows):
+            for order_id in ids:
                 row = SHAPES[self.shape](order_id, chance)
                 amount += row["amount"]
                 yield row
 
-        for start in range(self.first_id, self.first_id + self.files * self.rows, self.rows):
-            WRITERS[self.format](folder / f"orders_{start:010}.{self.format}", rows(start))
+        ids = chance.sample(self.ids, len(self.ids)) if self.shuffled else self.ids
+        for start in range(0, len(ids), self.rows):
+            path = folder / f"orders_{self.ids[start]:010}.{self.format}"
+            WRITERS[self.format](path, rows(ids[start : start + self.rows]))
         return amount
