@@ -23,13 +23,13 @@ class SqlStep:
         self.own.ensure()
         run.check()
         with turn_to_run(self.own, self.stream, "sql.run") as (session, commits):
-            this_run = [self.stream, run.run_id]
-            if not session.query(f"SELECT 1 FROM {commits} WHERE stream = ? AND run_id = ?", this_run):
+            duty = [self.stream, run.duty.id]
+            if not session.query(f"SELECT 1 FROM {commits} WHERE stream = ? AND run_id = ?", duty):
                 session.execute(self.statement.run)
                 session.execute(
                     f"INSERT INTO {commits} (stream, run_id, commit_id, recorded_at, "
                     "file_count, row_count, bad_rows, owed) VALUES (?, ?, ?, ?, 0, 0, 0, 0)",
-                    [*this_run, new_id(), timestamp()],
+                    [*duty, new_id(), timestamp()],
                 )
         return Outcome()
 

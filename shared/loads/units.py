@@ -1,11 +1,13 @@
 """The engine's contract: plan, then serialisable units, then an idempotent load of each, then finish."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
+
+DUTY = "duty"  # in the details of a step's run
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ class Problem:
     reason: str
 
 
+class Duty(NamedTuple):
+    """Work that must be done once, though several runs may try. A sink records it with its commit."""
+
+    owner: str  # a sequence's name, or nothing for a run by itself
+    id: str
+
+
 @dataclass(frozen=True)
 class RunContext:
     run_id: str
@@ -51,6 +60,11 @@ class RunContext:
     check: Callable[[], None] = lambda: None  # raises Cancelled when the run must stop
     # True if the units before this one have all ended; if not, it waits for one of them to end.
     has_turn: Callable[[], bool] = lambda: True
+    step_duty: Sequence[str] | None = None  # as a sequence stored it in the run's details
+
+    @property
+    def duty(self) -> Duty:
+        return Duty(*self.step_duty or ("", self.run_id))
 
     def watching(self, items: Iterable[T]) -> Iterator[T]:
         """The same items, with a check before each."""

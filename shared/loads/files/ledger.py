@@ -176,6 +176,11 @@ class Ledger:
         self.own.insert(session, FILES, fresh)
         self.own.insert(session, HISTORY, [{**_history(change), **common} for change in changes])
 
+    def claim_unknown(self, session: Session, changes: Sequence[Change], run_id: str) -> None:
+        """Those with no entry yet. A load that was under way during a reset has left its own."""
+        known = self.entries(session, [change.after.path for change in changes])
+        self.claim(session, [change for change in changes if change.after.path not in known], run_id)
+
     def complete(self, session: Session, change: Change) -> None:
         """Store what a claimed load has learnt since: its counts and its hash."""
         path_hash = text_hash(change.after.path)

@@ -48,7 +48,7 @@ class LakeRowLoader:
         if run.dry_run and not self.source.has_new_rows(self.state()):
             return []
         rows = f"the rows of {self.options.table or self.options.procedure or 'the query'}"
-        return [Unit(rows, {"bound": self.source.bound(run.until)})]
+        return [Unit(rows, {"bound": self.source.bound(run.until, run.duty)})]
 
     def load(self, unit: Unit, run: RunContext) -> Outcome:
         checkpoint = self.outbox.read(_CHECKPOINT, run.run_id)

@@ -21,6 +21,7 @@ from shared.loads.rows.readers import Calls, Reader, open_reader
 from shared.loads.rows.relation import Relation
 from shared.loads.rows.source import Bound, Part, State, require_format
 from shared.loads.rows.transactions import Transaction
+from shared.loads.units import Duty
 
 log = logging.getLogger("lakeload")
 
@@ -30,7 +31,7 @@ class CursorSource:
         self.relation, self.source = relation, relation.source
         self._last: tuple[Bound, Reader, Survey] | None = None  # spares each job of a run a new look
 
-    def bound(self, until: datetime) -> Bound:
+    def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
         bound: Bound = {"until": until.isoformat(), "planned": utc_now().isoformat()}
         # A procedure can be asked only from a known value, so its first job takes the survey.
         if not self.source.takes_last_value:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from shared.columns import Column
 from shared.config.database_source import DatabaseSource
 from shared.errors import LakeloadError
+from shared.loads.units import Duty
 from shared.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class RowSource(Protocol):
 
     relation: "Relation"
 
-    def bound(self, until: datetime) -> Bound:
+    def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
         """Where a run stops, fixed when it plans, so that a growing source cannot keep it going."""
 
     def has_new_rows(self, state: State | None) -> bool:

@@ -11,6 +11,7 @@ from shared.databases.base import Result
 from shared.errors import ConfigError
 from shared.loads.rows.relation import Relation
 from shared.loads.rows.source import Bound, Part, State, require_format, stored_state
+from shared.loads.units import Duty
 
 _BEGINNING = datetime(1900, 1, 1, tzinfo=UTC)
 _EMPTY_WINDOWS = 200  # passed over in one job
@@ -20,10 +21,10 @@ class WholeSource:
     def __init__(self, relation: Relation) -> None:
         self.relation, self.source = relation, relation.source
 
-    def bound(self, until: datetime) -> Bound:
+    def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
         # Whole seconds, which every type of column compares exactly.
         end = until.replace(microsecond=0) if self.source.is_dated else utc_now()
-        return {"until": until.isoformat(), "end": end.isoformat()}
+        return {"until": until.isoformat(), "end": end.isoformat(), "duty": dict([duty] if duty else [])}
 
     def has_new_rows(self, state: State | None) -> bool:
         bound = self.bound(utc_now())
@@ -39,7 +40,9 @@ class WholeSource:
     def read(self, state: State | None, bound: Bound) -> Iterator[Part]:
         until, last = (datetime.fromisoformat(bound[name]) for name in ("until", "end"))
         start = self._start(state)
-        if not self._precedes(start, last):  # this run, or a later one, has been here
+        done = (state or {}).get("done", {})  # the last duty of each owner
+        # This run has been here, or one that it resumes, or a later one.
+        if done.items() & bound["duty"].items() or not self._precedes(start, last):
             yield Part((), iter(()), until, until, state or {})
             return
         for left in reversed(range(_EMPTY_WINDOWS)):
@@ -50,7 +53,8 @@ class WholeSource:
                 if first or not more or not left:
                     window = (start, end) if self.source.is_dated else (until, until)
                     batches = itertools.chain(first, result.batches)
-                    yield Part(result.columns, batches, *window, stored_state(end=end.isoformat()), more)
+                    after = stored_state(end=end.isoformat(), done=done if more else done | bound["duty"])
+                    yield Part(result.columns, batches, *window, after, more)
                     return
             start = end
 
