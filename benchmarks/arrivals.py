@@ -20,7 +20,7 @@ from benchmarks.bare_queue import empty_barely
 from benchmarks.contenders import Failed
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import azurite, upload, uploaded
-from benchmarks.warm import WarmApp, warm_app
+from benchmarks.warm import WarmApp, drain, warm_app
 from shared.flows.queues import ARRIVALS, RUNS
 from tests.support.host import APP
 from tests.support.storage import fresh_container
@@ -68,7 +68,7 @@ def one(options: argparse.Namespace) -> Figures:
                 upload(container, file)
                 _await_firing(way)
                 load(app, file.name)
-                app.drain(RUNS)
+                drain(app.host, RUNS)
             timings = []
             with app.commit_timer() as timed:
                 for file in files[_WARM_UP:]:
@@ -83,7 +83,7 @@ def idle(options: argparse.Namespace) -> Figures:
     dataset = Dataset(options.files, _ROWS)
     with warm_app(_lake(dataset), dataset) as app:
         app.by_timer()
-        app.drain(RUNS)
+        drain(app.host, RUNS)
         for way in ("timer", "HTTP"):
             timings, before = [], len(app.host.workspace.runs.recent(limit=1000))
             for _ in range(options.repeats):
@@ -115,11 +115,11 @@ def cold(options: argparse.Namespace) -> Figures:
 def burst(options: argparse.Namespace) -> Figures:
     dataset = Dataset(options.files, _ROWS)
     with warm_app(_lake(dataset), dataset) as app:
-        scheduled = _timed(partial(app.host.worker.timer, "tick")) + _timed(partial(app.drain, RUNS))
+        scheduled = _timed(partial(app.host.worker.timer, "tick")) + drain(app.host, RUNS)
     with warm_app(_lake(dataset), dataset) as app, ThreadPoolExecutor(4) as threads:
         queue, events = app.host.queue(ARRIVALS), [app.event(file.name) for file in dataset.folder.iterdir()]
         list(threads.map(queue.send_message, events))
-        drained = _timed(app.drain)
+        drained = drain(app.host, ARRIVALS)
         list(threads.map(queue.send_message, events))
         emulator = empty_barely(queue, len(events))
     yield f"burst of {options.files}: as a scheduled run", f"{scheduled:.2f} s"

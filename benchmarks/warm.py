@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from benchmarks.comparisons import check
 from benchmarks.contenders import Failed
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import Job, azurite, empty_sink
-from shared.flows.queues import ARRIVALS, RUNS
+from shared.flows.queues import RUNS
 from tests.support.events import encoded, event
 from tests.support.host import HOST_JSON, Host, deployed
 from tests.support.project import Project
@@ -27,6 +27,41 @@ _ANNOUNCE_COMMITS = """
     CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NOTIFY loaded; RETURN NULL; END';
     CREATE TRIGGER announce AFTER INSERT ON orders EXECUTE FUNCTION announce();
     LISTEN loaded"""
+
+
+def drain(host: Any, queue: str) -> float:
+    """With as many handlers as one instance has. Gives the seconds until the last message was handled."""
+    done = threading.Event()
+    start = end = time.perf_counter()
+
+    def listen() -> None:
+        nonlocal end
+        while not done.is_set():
+            if host.step(queue):
+                end = time.perf_counter()
+            else:
+                done.wait(0.1)
+
+    with ThreadPoolExecutor(HANDLERS) as threads:
+        listeners = [threads.submit(listen) for _ in range(HANDLERS)]
+        while not wait(listeners, 0.25, FIRST_COMPLETED).done:
+            if not host.queue(queue).get_queue_properties().approximate_message_count:
+                break
+        done.set()
+    for listener in listeners:
+        listener.result()
+    return end - start
+
+
+def post_run(host: Any, name: str) -> None:
+    if (status := host.worker.http("POST", f"/api/v1/pipelines/{name}/runs").status) != 202:
+        raise Failed(f"the start was answered with {status}")
+
+
+def check_runs(host: Any) -> None:
+    runs = host.workspace.runs.recent(limit=1000)
+    if faults := host.failures + [run for run in runs if run.status != "succeeded"]:
+        raise Failed(str(faults[0]))
 
 
 @dataclass(frozen=True)
@@ -46,28 +81,8 @@ class WarmApp:
         self.host.step(RUNS)
 
     def by_http(self, _name: str = "") -> None:
-        if (status := self.host.worker.http("POST", "/api/v1/pipelines/orders/runs").status) != 202:
-            raise Failed(f"the start was answered with {status}")
+        post_run(self.host, "orders")
         self.host.step(RUNS)
-
-    def drain(self, queue: str = ARRIVALS) -> None:
-        """With as many handlers as one instance has."""
-        done = threading.Event()
-
-        def listen() -> None:
-            while not done.is_set():
-                if not self.host.step(queue):
-                    done.wait(0.1)
-
-        with ThreadPoolExecutor(HANDLERS) as threads:
-            listeners = [threads.submit(listen) for _ in range(HANDLERS)]
-            while self.host.queue(queue).get_queue_properties().approximate_message_count:
-                if any(listener.done() for listener in listeners):
-                    break
-                time.sleep(0.1)
-            done.set()
-        for listener in listeners:
-            listener.result()
 
     @contextmanager
     def commit_timer(self) -> Iterator[Callable[[Callable[[], None]], tuple[float, float]]]:
@@ -101,6 +116,4 @@ def warm_app(container: ContainerClient, dataset: Dataset) -> Iterator[WarmApp]:
             app = WarmApp(host, container, Job(directory, url))
             yield app
             check(app.job, dataset.totals)
-            runs = project.workspace.runs.recent(limit=1000)
-            if faults := host.failures + [run for run in runs if run.status != "succeeded"]:
-                raise Failed(str(faults[0]))
+            check_runs(host)

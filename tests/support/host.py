@@ -20,16 +20,10 @@ HOST_JSON = json.loads((APP / "host.json").read_bytes())
 
 
 @contextmanager
-def deployed(project, azurite):
-    """Moves the project's state into a table and queues of its own, and gives the app's settings."""
+def app_storage(azurite):
+    """A table and queues for one app. Gives the settings that name them."""
     prefix = unique_name()
-    project.settings |= {
-        "AzureWebJobsStorage": azurite,
-        "LAKELOAD_PREFIX": prefix,
-        "LAKELOAD_BLOB_LAKE": azurite,
-    }
-    project.reopen()
-    settings = project.settings | {"LAKELOAD_CONFIG": str(project.config_path)}
+    settings = {"AzureWebJobsStorage": azurite, "LAKELOAD_PREFIX": prefix}
     queues = QueueServiceClient.from_connection_string(azurite)
     for queue in QUEUES:
         queues.create_queue(queue_name(queue, settings))
@@ -39,6 +33,15 @@ def deployed(project, azurite):
         for queue in QUEUES:
             queues.delete_queue(queue_name(queue, settings))
         TableServiceClient.from_connection_string(azurite).delete_table(prefix)
+
+
+@contextmanager
+def deployed(project, azurite):
+    """Moves the project's state into a table and queues of its own, and gives the app's settings."""
+    with app_storage(azurite) as storage:
+        project.settings |= storage | {"LAKELOAD_BLOB_LAKE": azurite}
+        project.reopen()
+        yield project.settings | {"LAKELOAD_CONFIG": str(project.config_path)}
 
 
 class Host:
