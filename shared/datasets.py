@@ -1,7 +1,7 @@
 """The pipelines that a sequence's set of tables stands for. Each is called SEQUENCE:TABLE."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
@@ -33,6 +33,22 @@ def dataset_pipeline(config: Config, name: str) -> Pipeline | None:
         extra_columns=tables.extra_columns,
         timezone=sequence.timezone,
     )
+
+
+def step_datasets(
+    config: Config, name: str, database: Callable[[str], Database] | None
+) -> Iterator[tuple[str, str]]:
+    """A sequence's pipelines in order, each after the name of its step.
+
+    `database` opens a connection; without it, the sets of tables are left out.
+    """
+    sequence = config.sequences[name]
+    for step in sequence.pipelines:
+        if not isinstance(step, TableSet):
+            yield step.name, step.name
+        elif database:
+            tables = dataset_names(name, sequence, step, database(step.source.connection))
+            yield from ((step.name, table) for table in tables)
 
 
 def dataset_names(name: str, sequence: Sequence, tables: TableSet, source: Database) -> list[str]:

@@ -9,13 +9,13 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from shared.control.clock import Clock, utc_now
-from shared.control.store import Document, Store, Value, until_won
+from shared.control.store import EXPENDABLE, Document, Store, Value, until_won
 from shared.errors import LakeloadError, LostRace
 from shared.redaction import describe_error
 
 log = logging.getLogger("lakeload")
 
-_PARTITION = "leases"
+_PARTITION = f"{EXPENDABLE}leases"
 
 
 class Leases:

@@ -17,14 +17,14 @@ from itertools import islice
 from typing import Any, Literal
 
 from shared.control.clock import Clock, utc_now
-from shared.control.store import ABSENT, MAX_WRITES, Store, Value, Write, until_won
+from shared.control.store import ABSENT, EXPENDABLE, MAX_WRITES, Store, Value, Write, until_won
 from shared.errors import LakeloadError, LostRace
 from shared.redaction import redact
 
 MAX_ERROR = 4000  # characters
 WORKER_STOPPED = "The run did not finish: its worker stopped"
 
-_PARTITION = "runs"
+_PARTITION = f"{EXPENDABLE}runs"
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _TIME_DIGITS, _RANDOM_DIGITS = 11, 7
 _TIMES = ("started", "finished", "window_start", "window_end", "expires")

@@ -8,14 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shared.control import processes
-from shared.control.store import ABSENT, Row, Store
+from shared.control.store import ABSENT, EXPENDABLE, Row, Store
 from shared.errors import LakeloadError, LostRace, TransientError
 from shared.retrying import retry
 
 _PATIENCE = 30  # seconds to wait for another process's write
-# A power cut may undo the last writes to these, which decide no load. All else, such as a lake sink's
-# checkpoint, waits for the disk.
-_PROGRESS = ("leases", "runs", "successes", "flags", "drivers")
 _SCHEMA = """CREATE TABLE IF NOT EXISTS documents (
     partition TEXT NOT NULL, key TEXT NOT NULL, version TEXT NOT NULL, body TEXT NOT NULL,
     PRIMARY KEY (partition, key)) WITHOUT ROWID"""
@@ -83,7 +80,7 @@ class SqliteStore(Store):
     def _transaction(self, partition: str) -> Iterator[sqlite3.Connection]:
         with self._database() as database, database:
             database.execute(
-                f"PRAGMA synchronous = {'NORMAL' if partition.startswith(_PROGRESS) else 'FULL'}"
+                f"PRAGMA synchronous = {'NORMAL' if partition.startswith(EXPENDABLE) else 'FULL'}"
             )
             database.execute("BEGIN IMMEDIATE")
             yield database

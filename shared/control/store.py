@@ -18,6 +18,7 @@ MAX_KEY = 2048  # characters, of a partition too
 MAX_BODY = 450_000  # characters of JSON; Table Storage holds 1 MiB of UTF-16
 MAX_WRITES = 100  # in one commit
 ABSENT = "absent"  # the version of a document that does not exist
+EXPENDABLE = "_"  # begins a partition that decides no load, so a power cut may undo its last writes
 
 _MAX_COMMIT = 2_500_000  # characters; a request may have 4 MB, and quotes are escaped once more
 _SPELT_OUT = 200  # characters of an encoded key, before a hash stands for the rest

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from shared.control.runs import Run
-from shared.control.store import Store, Value
+from shared.control.store import EXPENDABLE, Store, Value
 
-_PARTITION = "successes"
+_PARTITION = f"{EXPENDABLE}successes"
 
 
 @dataclass(frozen=True)

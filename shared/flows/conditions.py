@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from shared.config.date_formats import fill_dates
+from shared.config.pipelines import Pipeline
+from shared.config.project import AnyPipeline
 from shared.config.settings import resolve_settings
 from shared.config.timezones import zone
 from shared.config.until import Condition, Endpoint
@@ -44,7 +46,17 @@ def holds(workspace: Workspace, name: str, condition: Condition, began: datetime
         look = RunContext("poll", utc_now(), dry_run=True)
         return bool(persist(workspace, lambda: loader_for(workspace, name).plan(look), patience=0))
     finally:
-        workspace.close()  # a wait holds no connection
+        # A wait holds no connection. Those of other pipelines in this process are left open.
+        for each in connections_of(pipeline, condition):
+            if workspace.config.connections[each].database:
+                workspace.database(each).close()
+
+
+def connections_of(pipeline: AnyPipeline, leaf: Condition) -> set[str]:
+    """Those through which it is tested."""
+    if isinstance(pipeline, Pipeline) and (leaf.new_rows or leaf.new_files):
+        return {pipeline.source.connection, pipeline.sink.connection}
+    return set() if leaf.http else {leaf.connection or pipeline.home}
 
 
 def says_yes(workspace: Workspace, connection: str, query: str) -> bool:

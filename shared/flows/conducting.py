@@ -15,7 +15,7 @@ from typing import Any
 from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
 from shared.control.runs import Run, RunStatus, new_run_id
-from shared.control.store import Value
+from shared.control.store import EXPENDABLE, Value
 from shared.errors import Cancelled, ConfigError, LakeloadError, TransientError
 from shared.flows.boards import DIED_TOO_OFTEN, MOST_DEATHS
 from shared.flows.flags import Flags
@@ -30,7 +30,7 @@ from shared.loads.units import Totals
 from shared.workspace import Workspace
 
 WATCH = "watch"  # the trigger of a wait that follows a load
-_DRIVERS = "drivers"
+_DRIVERS = f"{EXPENDABLE}drivers"
 _WAIT_FOR_TURN = timedelta(seconds=10)
 _CANCEL_POLL_SECONDS = 2.0
 _FAILURES_LOGGED = 20

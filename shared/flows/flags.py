@@ -1,15 +1,17 @@
 """A sequence's state: a process flag for each dataset, which is raised while the dataset has work."""
 
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
-from shared.config.sequences import TableSet
 from shared.config.suggestions import suggest
-from shared.control.runs import RunStatus
-from shared.control.store import Value
-from shared.datasets import dataset_names
-from shared.errors import ConfigError
+from shared.control.runs import Run, RunStatus
+from shared.control.store import ABSENT, MAX_WRITES, Value, Write, until_won
+from shared.datasets import step_datasets
+from shared.errors import Cancelled, ConfigError
+from shared.loads.units import DUTY
 from shared.workspace import Workspace
 
 _ROUNDS = "rounds"
@@ -17,6 +19,10 @@ _ROUNDS = "rounds"
 
 class UnknownDataset(ConfigError):
     pass
+
+
+def new_duty() -> str:
+    return secrets.token_hex(12)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,18 @@ class Flag:
     tried_by: str | None = None  # the sequence's run that has done with it
     child: str | None = None  # its own run, while that is under way
     runs: int = 0  # in this turn
+    duty: str = ""  # new at each raising; the sink records it, so a resumed step commits nothing twice
+
+    def label(self, stage: str) -> str:
+        """For the `step` of its run."""
+        return f"{self.position}: {stage}"
+
+    def raised_anew(self) -> "Flag":
+        return replace(self, raised=True, result=None, tried_by=None, runs=0, duty=new_duty())
+
+    def is_served_by(self, child: Run) -> bool:
+        """Not if it was raised again while that run was under way."""
+        return self.duty in child.details[DUTY]
 
 
 class Flags:
@@ -45,7 +63,16 @@ class Flags:
         found = self._store.get(self._partition, dataset)
         return Flag(**found.value) if found else None
 
-    def change(self, flag: Flag, change: Callable[[Flag], Flag]) -> Flag:
+    def move_on(self, flag: Flag, *, lowered: bool = False, **fields: Any) -> Flag:
+        """The flag as it then stands, which is unchanged if another driver, or a hand, came first."""
+
+        def moved(it: Flag) -> Flag:
+            is_same = (it.duty, it.child, it.tried_by) == (flag.duty, flag.child, flag.tried_by)
+            return replace(it, raised=it.raised and not lowered, **fields) if is_same else it
+
+        return self._change(flag, moved)
+
+    def _change(self, flag: Flag, change: Callable[[Flag], Flag]) -> Flag:
         def changed(stored: Value | None) -> Value:
             return asdict(change(Flag(**stored) if stored else flag))
 
@@ -53,21 +80,32 @@ class Flags:
 
     def prepare(self, run_id: str, *, scheduled: bool) -> None:
         """Raise every flag for a fresh start, or keep them to resume. It acts once for each run."""
-        last = self._round()
-        if last["run"] == run_id and last["stage"] != "raising":
+        until_won(partial(self._prepare, run_id, scheduled))
+
+    def _prepare(self, run_id: str, scheduled: bool) -> None:
+        store, (last, version) = self._store, self._round()
+        if last["run"] == run_id and last["stage"] in ("begun", "ended"):
             return
-        stored = self._stored()
+        found = list(store.scan(self._partition))
+        # After the reads: what a later run writes then makes each write below lose its race.
+        if (run := self._workspace.runs.get(run_id)) is None or run.finished:
+            raise Cancelled("It has ended")
+        stored = {each.key: Flag(**each.value) for each in found}
         wanted, resumes = self._at_start(stored, last["stage"], scheduled=scheduled)
-        if not resumes:
-            self._store.put(_ROUNDS, self._name, {"run": run_id, "stage": "raising"})
-        self._store.put_many(self._partition, {flag.dataset: asdict(flag) for flag in wanted})
-        for dataset in stored.keys() - {flag.dataset for flag in wanted}:
-            self._store.delete(self._partition, dataset)
-        self._store.put(_ROUNDS, self._name, {"run": run_id, "stage": "begun"})
+        preparing = {"run": run_id, "stage": "resuming" if resumes else "raising"}
+        version = store.replace(_ROUNDS, self._name, preparing, version).version
+        versions = {each.key: each.version for each in found}
+        writes = [Write(flag.dataset, asdict(flag), versions.pop(flag.dataset, ABSENT)) for flag in wanted]
+        self._commit([*writes, *(Write(dataset, None, old) for dataset, old in versions.items())])
+        store.replace(_ROUNDS, self._name, {"run": run_id, "stage": "begun"}, version)
+
+    def _commit(self, writes: list[Write]) -> None:
+        for start in range(0, len(writes), MAX_WRITES):
+            self._store.commit(self._partition, writes[start : start + MAX_WRITES])
 
     def next_datasets(self) -> list[str]:
         """Those that a start by hand would work on. Nothing is written."""
-        wanted, _ = self._at_start(self._stored(), self._round()["stage"], scheduled=False)
+        wanted, _ = self._at_start(self._stored(), self._round()[0]["stage"], scheduled=False)
         return [flag.dataset for flag in wanted if flag.raised]
 
     def _at_start(self, stored: dict[str, Flag], stage: str, *, scheduled: bool) -> tuple[list[Flag], bool]:
@@ -76,30 +114,29 @@ class Flags:
         # What was only skipped, or has since left the sequence, is no reason to leave the others out.
         unfinished = any(it.raised and it.dataset in stored and it.result != "skipped" for it in wanted)
         # Nor may a dataset that fails every night keep the schedule from those that went on without it.
-        if unfinished and (stage == "begun" or (stage == "ended" and not scheduled)):
+        if unfinished and (stage in ("resuming", "begun") or (stage == "ended" and not scheduled)):
             return wanted, True
-        return [replace(flag, raised=True, result=None) for flag in wanted], False
+        return [flag.raised_anew() for flag in wanted], False
 
     def _caught_up(self, flag: Flag) -> Flag:
         """A sequence may have stopped between its step's success and the note of it."""
         child = self._workspace.runs.get(flag.child) if flag.child else None
         steps = self._workspace.sequence(self._name).pipelines
         is_asked = any(step.name == flag.step and getattr(step, "finished_when", None) for step in steps)
-        if child and child.status is RunStatus.SUCCEEDED and not is_asked:
+        if child and child.status is RunStatus.SUCCEEDED and flag.is_served_by(child) and not is_asked:
             return replace(flag, raised=False, result="succeeded")
         return flag
 
     def end_round(self, run_id: str) -> None:
         """Every dataset has had its turn."""
-        self._store.put(_ROUNDS, self._name, {"run": run_id, "stage": "ended"})
+        ended = {"run": run_id, "stage": "ended"}
+        self._store.update(
+            _ROUNDS, self._name, lambda last: ended if last and last["run"] == run_id else None
+        )
 
     def set(self, dataset: str | None, *, raised: bool) -> list[Flag]:
         """By hand, for one dataset or for all."""
-        stored = self._stored()
-        known = {flag.dataset: flag for flag in self._wanted(stored, raised=False)}
-        self._store.put_many(
-            self._partition, {key: asdict(known[key]) for key in known.keys() - stored.keys()}
-        )
+        known = until_won(self._completed)
         names = [name for name in known if dataset in (None, name, name.removeprefix(f"{self._name}:"))]
         if not names and dataset is not None:
             raise UnknownDataset(f"{self._name} has no dataset {dataset!r:.100}; {suggest(dataset, known)}")
@@ -107,28 +144,33 @@ class Flags:
         def by_hand(flag: Flag) -> Flag:
             if flag.raised == raised and flag.result != "skipped":
                 return flag
-            return replace(flag, raised=raised, result=None if raised else "cleared", tried_by=None, runs=0)
+            cleared = replace(flag, raised=False, result="cleared", tried_by=None, runs=0)
+            return flag.raised_anew() if raised else cleared
 
         for name in [dataset] if dataset in known else names:
-            self.change(known[name], by_hand)
+            self._change(known[name], by_hand)
         return self.all()
+
+    def _completed(self) -> dict[str, Flag]:
+        """With a cleared flag for each dataset that had none."""
+        stored = self._stored()
+        known = {flag.dataset: flag for flag in self._wanted(stored, raised=False)}
+        self._commit([Write(key, asdict(known[key]), ABSENT) for key in known.keys() - stored.keys()])
+        return known
 
     def _stored(self) -> dict[str, Flag]:
         return {flag.dataset: flag for flag in self.all()}
 
-    def _round(self) -> Value:
+    def _round(self) -> tuple[Value, str]:
         found = self._store.get(_ROUNDS, self._name)
-        return found.value if found else {"run": None, "stage": "ended"}
+        return (found.value, found.version) if found else ({"run": None, "stage": "ended"}, ABSENT)
 
     def _wanted(self, kept: Mapping[str, Flag], *, raised: bool) -> list[Flag]:
         """For the datasets as they are now. A new one is `raised`, or not."""
-        workspace, sequence = self._workspace, self._workspace.sequence(self._name)
+        self._workspace.sequence(self._name)
         flags: list[Flag] = []
-        for step in sequence.pipelines:
-            names = [step.name]
-            if isinstance(step, TableSet):
-                names = dataset_names(self._name, sequence, step, workspace.database(step.source.connection))
-            for name in names:
-                old = kept.get(name) or Flag(name, step.name, 0, raised, None if raised else "cleared")
-                flags.append(Flag(name, step.name, len(flags) + 1, old.raised, old.result))
+        for step, name in step_datasets(self._workspace.config, self._name, self._workspace.database):
+            new = Flag(name, step, 0, result="cleared")
+            old = kept.get(name) or (new.raised_anew() if raised else new)
+            flags.append(Flag(name, step, len(flags) + 1, old.raised, old.result, duty=old.duty))
         return flags

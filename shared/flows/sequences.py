@@ -13,11 +13,12 @@ from shared.control.runs import Run, RunStatus, new_run_id
 from shared.control.store import Value
 from shared.errors import Cancelled, LakeloadError, TimedOut, TransientError
 from shared.flows.conditions import says_yes
-from shared.flows.flags import Flag, Flags
+from shared.flows.flags import Flag, Flags, new_duty
 from shared.flows.starting import NO_WAIT, SCHEDULE, WAIT
-from shared.flows.steps import LOAD, Turn, step_label, take_step
+from shared.flows.steps import LOAD, Turn, take_step
 from shared.loads.lifecycle import begin_run, end_run, extend_run
 from shared.loads.loaders import persist
+from shared.loads.units import DUTY, Duty
 from shared.presenting import spoken
 from shared.workspace import Workspace
 
@@ -74,10 +75,11 @@ class SequenceTurn:
                 return self._settle(flag, "skipped", raised=not self._is_paused(flag)), None
             # Promised before it is begun, so that a repeated turn finds the same run.
             child_id = new_run_id(utc_now())
-            flag = self._flags.change(flag, lambda it: replace(it, child=it.child or child_id))
+            if (flag := self._flags.move_on(flag, child=child_id)).child is None:
+                return flag, None
         child = self._child(flag)
         if child.status is RunStatus.SKIPPED:  # the pipeline is running by itself
-            return self._flags.change(flag, lambda it: replace(it, child=None)), _WAIT_FOR_RIVAL
+            return self._flags.move_on(flag, child=None), _WAIT_FOR_RIVAL
         if child.status is RunStatus.WAITING and not flag.raised:
             end_run(workspace, child, Cancelled("Its flag was cleared"))
             return self._settle(flag, "cleared", raised=False), None
@@ -122,9 +124,8 @@ class SequenceTurn:
             local=turn.local,
             log_skip=False,
             parent=parent.id,
-            step=step_label(
-                flag.position, WAIT if pipeline.until and NO_WAIT not in parent.details else LOAD
-            ),
+            details={DUTY: list(Duty(parent.name, flag.duty))},
+            step=flag.label(WAIT if pipeline.until and NO_WAIT not in parent.details else LOAD),
         )
 
     def _is_enough(self, flag: Flag) -> bool:
@@ -143,14 +144,16 @@ class SequenceTurn:
             raise LakeloadError(f"finished_when: {error}") from None
 
     def _after(self, flag: Flag, child: Run) -> Flag:
+        if not flag.is_served_by(child):
+            return self._flags.move_on(flag, child=None)
         if child.status is not RunStatus.SUCCEEDED:
             return self._settle(flag, "failed", raised=True)
         try:
             if self._is_finished(flag) is False:
                 self._require_progress(flag, child)
-                return self._flags.change(flag, lambda it: replace(it, child=None, runs=flag.runs + 1))
+                return self._flags.move_on(flag, child=None, runs=flag.runs + 1, duty=new_duty())
         except LakeloadError as error:
-            failed: Value = {"status": RunStatus.FAILED, "step": step_label(flag.position, "finished_when")}
+            failed: Value = {"status": RunStatus.FAILED, "step": flag.label("finished_when")}
             reason = str(error)
             self._workspace.runs.update(child.id, lambda it: replace(it, error=reason, **failed))
             return self._settle(flag, "failed", raised=True)
@@ -159,11 +162,13 @@ class SequenceTurn:
     def _require_progress(self, flag: Flag, child: Run) -> None:
         step = self._steps[flag.step]
         assert isinstance(step, PipelineStep)
-        if isinstance(self._workspace.runnable(flag.dataset), Pipeline) and not (child.rows or child.files):
+        loads = isinstance(self._workspace.runnable(flag.dataset), Pipeline)
+        # The first run may have resumed one that had committed already.
+        if loads and flag.runs and not (child.rows or child.files):
             raise LakeloadError("It made no progress: nothing is left to load, yet finished_when says no")
         if flag.runs + 1 >= step.max_runs:
             raise LakeloadError(f"finished_when still says no after {step.max_runs:,} runs (max_runs)")
 
     def _settle(self, flag: Flag, result: str, *, raised: bool) -> Flag:
         settled: Value = {"result": result, "tried_by": self._run.id, "child": None, "runs": 0}
-        return self._flags.change(flag, lambda it: replace(it, raised=raised and it.raised, **settled))
+        return self._flags.move_on(flag, lowered=not raised, **settled)

@@ -45,10 +45,6 @@ class Turn:
         return time.monotonic() - self._clock >= self.seconds
 
 
-def step_label(position: int | None, stage: str) -> str:
-    return stage if position is None else f"{position}: {stage}"
-
-
 def take_step(
     workspace: Workspace,
     run: Run,

@@ -12,6 +12,7 @@ from shared.errors import ConfigError
 from shared.flows import conducting
 from shared.flows.poison import list_poison, retry_poison
 from shared.loads.loaders import loader_for, persist
+from shared.operations.everything import pipeline_names
 from shared.operations.ledgers import as_recorded, file_loader, has_ledger, record, unsettled
 from shared.workspace import Workspace
 
@@ -50,19 +51,12 @@ def cancel(workspace: Workspace, run_id: str) -> Run:
 
 def retry(workspace: Workspace, names: Sequence[str] = (), paths: Sequence[str] = ()) -> Retried:
     """Have the next run try the files that are set aside or held, or just `paths`. It starts no run."""
-    for name in names:
-        workspace.startable(name)
     of_files = [name for name, each in workspace.config.loads.items() if isinstance(each.source, FileSource)]
-    steps = [
-        step.name
-        for name in names
-        if name in workspace.config.sequences
-        for step in workspace.sequence(name).pipelines
-    ]
+    covered = pipeline_names(workspace, names, tables=False)
     files = {
         name: persist(workspace, partial(_retry_files, workspace, name, paths), patience=0)
         for name in of_files
-        if not names or name in (*names, *steps)
+        if name in covered
     }
     poison = [each.id for each in list_poison(workspace) if not names or each.pipeline in names]
     sent = [] if paths else retry_poison(workspace, poison)

@@ -150,7 +150,7 @@ def test_pruning_leaves_only_new_runs_and_those_under_way(runs, store, new_run, 
     assert runs.prune(timedelta(days=30)) == 27
     assert runs.prune(new.started) == 0
     assert runs.recent() == runs.recent("orders") == [new, waiting]
-    assert len(list(store.scan("runs"))) == 3 + 3 + 1
+    assert len(list(store.scan("_runs"))) == 3 + 3 + 1
 
 
 def test_runs_cost_few_requests(relay, table, new_run):
