@@ -1,5 +1,6 @@
 """Time zones, by their IANA or Windows names."""
 
+from datetime import datetime, tzinfo
 from functools import cache
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
@@ -34,3 +35,12 @@ def _iana_names() -> dict[str, str]:
 
 
 TimeZone = Annotated[str, AfterValidator(checked_by(zone))]
+
+
+def moment_in(text: str, timezone: tzinfo) -> datetime:
+    """A time that a user wrote, which is in this zone unless it has an offset."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ConfigError(f"{text!r} is not a time, such as 2026-01-31 or 2026-01-31T09:30:00") from None
+    return moment.replace(tzinfo=moment.tzinfo or timezone)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from shared.config.timezones import zone
+from shared.config.timezones import moment_in, zone
 from shared.control.runs import Run, RunStatus
 from shared.control.successes import Successes
 from shared.errors import ConfigError, LakeloadError
@@ -15,6 +15,7 @@ from shared.loads.files.route import Route
 from shared.loads.lifecycle import Attendance, begin_run, end_run
 from shared.loads.loaders import persist
 from shared.loads.rows.loader import RowLoader
+from shared.loads.rows.repairs import source_with_range
 from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
 from shared.operations.paths import lake_path
 from shared.operations.proposals import Proposal, between_runs, listing, under_way
@@ -41,12 +42,7 @@ def _of_rows(workspace: Workspace, name: str, start: str | None, end: str | None
             f"{name} writes to a lake, where a range of rows cannot be taken out of its files. Delete the "
             f"files from some point on, and go back to it with `lakeload state {name} --set VALUE`"
         )
-    if not (cursor := loader.relation.source.cursor):
-        raise ConfigError(
-            f"{name} has no cursor, so it has no range to reload; run it, or move a dated query back with "
-            f"`lakeload state {name} --set TIME`"
-        )
-    table = loader.stream.table
+    cursor, table = source_with_range(loader).relation.source.cursor, loader.stream.table
     effects = [
         f"Copy again the rows with {cursor} from {start or 'the first'} to {end or 'the watermark'}.",
         f"They are merged into table {table}."
@@ -141,13 +137,9 @@ def _chosen(book: Book, paths: Sequence[str], start: str | None, end: str | None
 
 def _moment(text: str, timezone: str, *, last: bool = False) -> datetime:
     """With `last`, a day stands for its end."""
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ConfigError(f"{text!r} is not a time, such as 2026-01-31 or 2026-01-31T09:30:00") from None
-    if last and len(text) <= len("2026-01-31"):
-        moment = datetime.combine(moment, datetime.max.time())
-    return moment.replace(tzinfo=moment.tzinfo or zone(timezone))
+    moment = moment_in(text, zone(timezone))
+    is_day = len(text) <= len("2026-01-31")
+    return datetime.combine(moment, datetime.max.time(), moment.tzinfo) if last and is_day else moment
 
 
 def _require_findable(route: Route, entries: Sequence[Entry]) -> None:

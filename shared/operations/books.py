@@ -8,7 +8,7 @@ import xxhash
 
 from shared.config.file_source import FileSource
 from shared.control.store import Value
-from shared.errors import ConfigError
+from shared.errors import ConfigError, LostRace
 from shared.lake.base import LakeFile
 from shared.loads.files.discovery import Discovery
 from shared.loads.files.ledger import UNREAD, Content, Entry, Status, version_id
@@ -56,8 +56,15 @@ class Book(ABC):
         """The next run takes these for new files."""
 
     @abstractmethod
-    def reset(self) -> None:
-        """As before the first run. What was loaded stays."""
+    def mark(self) -> object:
+        """It changes with every load."""
+
+    @abstractmethod
+    def reset(self, mark: object) -> None:
+        """As before the first run. What was loaded stays. Raises LostRace if the mark has changed.
+
+        No lease stops a load by event, so one that commits meanwhile is either noticed or kept whole.
+        """
 
 
 class TableBook(Book):
@@ -86,12 +93,27 @@ class TableBook(Book):
             change.replaced, change.after = change.after.content, replace(change.after, content=None)
         record(self.route, changes)
 
-    def reset(self) -> None:
-        stream = self.route.stream
-        if stream.own.exist():
-            with stream.database.transaction() as session:
-                for table in (STREAMS, FILES, HISTORY, COMMITS, REJECTS):
-                    session.execute(f"DELETE FROM {stream.own.name(table)} WHERE stream = ?", [stream.id])
+    def mark(self) -> object:
+        own = self.route.stream.own
+        if not own.exist():
+            return 0
+        with own.database.transaction(read_only=True) as session:
+            return session.query(f"SELECT COUNT(*) FROM {own.name(HISTORY)} WHERE stream = ?", [self.stream])[
+                0
+            ][0]
+
+    def reset(self, mark: object) -> None:
+        own = self.route.stream.own
+        if not own.exist():
+            return
+        with own.database.transaction() as session:
+            # Every load adds to the history, which goes last, so its count shows one that lost any part.
+            *_, history = [
+                session.execute(f"DELETE FROM {own.name(table)} WHERE stream = ?", [self.stream])
+                for table in (STREAMS, FILES, COMMITS, REJECTS, HISTORY)
+            ]
+            if history != mark:
+                raise LostRace("another load wrote to the ledger first")
 
 
 class LakeBook(Book):
@@ -102,7 +124,7 @@ class LakeBook(Book):
         self.stream = loader.destination.stream
 
     def has_begun(self) -> bool:
-        return self.outbox.peek("begun") is not None
+        return self.loader.has_begun()
 
     def entries(self, paths: Sequence[str]) -> dict[str, Entry]:
         found = ((path, self.loader.record(path)) for path in paths)
@@ -146,11 +168,17 @@ class LakeBook(Book):
 
     def forget(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            self.outbox.change([(self.outbox.read(FILE + entry.path, BY_HAND), None)])
+            old = self.outbox.read(FILE + entry.path, BY_HAND)
+            if (old.value or {}).get("hash") != (entry.content and entry.content.content_hash):
+                raise LostRace(f"another load took {entry.path} first")
+            self.outbox.change([(old, None)])
             self.loader.retry([entry.path])
 
-    def reset(self) -> None:
-        self.loader.reset()
+    def mark(self) -> object:
+        return self.loader.mark()
+
+    def reset(self, mark: object) -> None:
+        self.loader.reset(mark)
 
 
 def reads_files(workspace: Workspace, name: str) -> bool:

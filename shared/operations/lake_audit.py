@@ -47,7 +47,7 @@ def audit_parts(loader: LakeRowLoader, audit: Audit) -> None:
     audit.unchecked.append("the rows in the files that were written")
     if destination.sink.mode == "replace":
         return
-    count = (loader.outbox.peek("checkpoint") or {}).get("files", 0)
+    count = loader.files_written()
     part = re.compile(rf"(?:^|/)part-(\d+)-\w+\.{destination.sink.format}\Z")
     numbers = {int(found[1]) for file in _written(destination) if (found := part.search(file.path))}
     for number in range(1, count + 1):

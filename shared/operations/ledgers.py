@@ -12,7 +12,6 @@ from shared.loads.files.loader import FileLoader
 from shared.loads.files.route import Route
 from shared.loads.files.versions import note
 from shared.loads.loaders import loader_for
-from shared.loads.tables.own_tables import chunks
 from shared.workspace import Workspace
 
 BY_HAND = "operator"  # stands for the run in what a command writes to the ledger
@@ -53,7 +52,7 @@ def unsettled(file: LakeFile, before: Entry | None, status: Status, reason: str)
 
 
 def record(route: Route, changes: Sequence[Change]) -> None:
-    """Raises LostRace at an entry that a load has changed since it was read."""
-    for some in chunks(changes):
+    """All or none. Raises LostRace at an entry that a load has changed since it was read."""
+    if changes:
         with route.database.transaction() as session:
-            route.ledger.claim(session, some, BY_HAND)
+            route.ledger.claim(session, changes, BY_HAND)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from shared.control.clock import utc_now
 from shared.control.runs import Run, new_run_id
-from shared.errors import LakeloadError
+from shared.errors import LakeloadError, LostRace
 from shared.loads.lifecycle import LEASE, lease_name
 from shared.workspace import Workspace
 
@@ -33,11 +33,19 @@ def under_way(name: str, run_id: str | None) -> LakeloadError:
 
 @contextmanager
 def between_runs(workspace: Workspace, name: str) -> Iterator[None]:
-    """No run of the pipeline is under way, and none starts."""
+    """No run of the pipeline is under way, and none starts.
+
+    Loads by event go on, so each change must be one that loses the race to a load that it has not seen.
+    """
     lease, holder = lease_name(name), new_run_id(utc_now())
     if not workspace.leases.acquire(lease, holder, 10 * LEASE, local=True):
         raise under_way(name, workspace.leases.holder(lease))
     try:
         yield
+    except LostRace as error:
+        raise LakeloadError(
+            f"The change was given up, since {error}. Run the command again; if files keep arriving, "
+            f"`lakeload pause {name}` beforehand"
+        ) from None
     finally:
         workspace.leases.release(lease, holder)

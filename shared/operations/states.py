@@ -99,6 +99,8 @@ def reset(workspace: Workspace, name: str) -> Proposal:
             effects.append(f"{warning}{_instead(loader)}.")
         return _proposal(workspace, [name], effects, partial(loader.set_state, None))
     book = book_of(workspace, name)
+    # Marked before anything is looked at, so that what is shown and checked holds for the reset.
+    start_again = partial(book.reset, book.mark())
     names, count = _sharing(workspace, name, book), sum(1 for _ in book.all_entries())
     effects = [
         f"Forget every file in the ledger of {' and '.join(names)} ({count:,}), and its history.",
@@ -106,12 +108,11 @@ def reset(workspace: Workspace, name: str) -> Proposal:
     ]
     if not isinstance(book, TableBook):
         effects.append("The files that it wrote stay; one of the same name is written over.")
-        return _proposal(workspace, names, effects, book.reset)
+        return _proposal(workspace, names, effects, start_again)
     if appends and (warning := _rows_stay(book.route.stream)):
         effects.append(f"{warning}.")
-    guard = partial(_refuse_duplicates, book.route, None)
-    guard()
-    return _proposal(workspace, names, effects, guard, book.reset)
+    _refuse_duplicates(book.route, None)
+    return _proposal(workspace, names, effects, start_again)
 
 
 def _sharing(workspace: Workspace, name: str, book: Book) -> list[str]:

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from shared.config.file_source import FileSource
-from shared.control.store import MAX_WRITES, Value
-from shared.errors import BadData
+from shared.control.store import MAX_WRITES, Document, Value
+from shared.errors import BadData, LostRace
 from shared.lake.base import LakeFile
 from shared.loads.files.discovery import discover, files_of, oldest_first, packed, unit_of
 from shared.loads.files.extras import Extras
@@ -20,6 +21,10 @@ from shared.workspace import Workspace
 
 _BEGUN = "begun"
 _ASIDE = "aside."  # by the source's path; written outside any commit, as it only saves trying again
+
+
+def _mark(files: Iterable[Document]) -> str:
+    return text_hash(*(each.version for each in files))
 
 
 class LakeFileLoader:
@@ -40,7 +45,7 @@ class LakeFileLoader:
         if not run.dry_run:
             self._begin(run)
             self.outbox.recover(run.run_id)
-        elif self.outbox.peek(_BEGUN) is None:
+        elif not self.has_begun():
             start = self.discovery.start_from
         settled = {hash((key.removeprefix(FILE), each["etag"])) for key, each in self.outbox.peek_all(FILE)}
         aside, first = self._aside(), not settled
@@ -94,12 +99,27 @@ class LakeFileLoader:
         """The next run tries these set-aside files again."""
         self._clear(paths)
 
-    def reset(self) -> None:
+    def has_begun(self) -> bool:
+        return self.outbox.peek(_BEGUN) is not None
+
+    def mark(self) -> str:
+        return _mark(self._store.scan(self.outbox.partition, FILE))
+
+    def reset(self, mark: object) -> None:
         """Every file counts as new. What was written stays, and a file of the same name is written over."""
-        self.outbox.recover("state")
-        for prefix in (_BEGUN, FILE, CONTENT, LINEAGE, TYPES, _ASIDE):
-            for found in list(self._store.scan(self.outbox.partition, prefix)):
-                self._store.delete(self.outbox.partition, found.key, found.version)
+        partition = self.outbox.partition
+        prefixes = (CONTENT, LINEAGE, TYPES, _ASIDE, _BEGUN, FILE)
+        # The files are read last, so that the mark shows any load whose other records were read.
+        # The beginning goes last, so that start_from is not applied to half of the records.
+        *others, files = (list(self._store.scan(partition, each)) for each in prefixes)
+        if _mark(files) != mark:
+            raise LostRace("another load wrote a file first")
+        if any("intent" in each.value for each in files):
+            self.outbox.recover("state")
+            raise LostRace("another load had a file in hand")
+        for found in itertools.chain(files, *others):
+            with suppress(LostRace):  # a load has written it since, and keeps it
+                self._store.delete(partition, found.key, found.version)
 
     def _units(self, files: Iterable[LakeFile]) -> list[Unit]:
         most = files_per_job(self.discovery.lake)
@@ -115,7 +135,7 @@ class LakeFileLoader:
 
     def _begin(self, run: RunContext) -> None:
         """Record what `start_from` leaves out, so that it applies just once."""
-        if self.outbox.peek(_BEGUN) is not None:
+        if self.has_begun():
             return
         if start := self.discovery.start_from:
             reason = f"it is older than start_from, {start.isoformat()}"

@@ -39,6 +39,9 @@ class LakeRowLoader:
     def state(self) -> State | None:
         return (self.outbox.peek(_CHECKPOINT) or {}).get("state")
 
+    def files_written(self) -> int:
+        return (self.outbox.peek(_CHECKPOINT) or {}).get("files", 0)
+
     def set_state(self, state: State | None) -> None:
         """None starts over. The files that were written stay."""
         checkpoint = self.outbox.read(_CHECKPOINT, "state")

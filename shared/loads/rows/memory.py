@@ -109,7 +109,8 @@ class Tally:
     def packed(self) -> bytes:
         return _LAYOUT.pack(*(n % m for field, m in zip(self.fields, _MODULI, strict=True) for n in field))
 
-    def minus(self, other: "Tally") -> "Changes":
+    def minus(self, other: "Tally") -> Counter[int] | None:
+        """How many more rows, or fewer, have each fingerprint; None if too many differ to tell apart."""
         counts, sums, checks = (
             [(a - b + m // 2) % m - m // 2 for a, b in zip(mine, theirs, strict=True)]
             for mine, theirs, m in zip(self.fields, other.fields, _MODULI, strict=True)
@@ -130,7 +131,7 @@ class Tally:
                     waiting.update(cells)
                     break
         complete = not any(counts) and not any(total % 2**64 for total in sums)
-        return Changes(found if complete else None)
+        return found if complete else None
 
 
 def _quotients(total: int, count: int) -> Iterator[int]:
@@ -141,21 +142,16 @@ def _quotients(total: int, count: int) -> Iterator[int]:
         yield from range(total // twos * pow(count // twos, -1, step) % step, 2**64, step)
 
 
-@dataclass(frozen=True)
-class Changes:
-    counts: Counter[int] | None  # more or fewer rows of each fingerprint; None if too many to tell apart
-
-    def arrivals(self, *, by_count: bool) -> Counter[int]:
-        assert self.counts is not None
-        arrived, gone = +self.counts, Counter[int]()
-        if by_count:
-            for fingerprint, count in (-self.counts).items():
-                gone[fingerprint >> 32] += count
-        for fingerprint in arrived if gone else ():
-            changed = min(arrived[fingerprint], gone[fingerprint >> 32])
-            arrived[fingerprint] -= changed
-            gone[fingerprint >> 32] -= changed
-        return +arrived
+def arrivals(changes: Counter[int], *, by_count: bool) -> Counter[int]:
+    arrived, gone = +changes, Counter[int]()
+    if by_count:
+        for fingerprint, count in (-changes).items():
+            gone[fingerprint >> 32] += count
+    for fingerprint in arrived if gone else ():
+        changed = min(arrived[fingerprint], gone[fingerprint >> 32])
+        arrived[fingerprint] -= changed
+        gone[fingerprint >> 32] -= changed
+    return +arrived
 
 
 class Memory:
@@ -194,8 +190,8 @@ class Comparison:
         else:
             self._present.update(fingerprints.to_pylist())
 
-    def changes(self) -> Changes:
+    def changes(self) -> Counter[int] | None:
         if self._memory.tally:
             return self._present.minus(self._memory.tally)
         self._present.subtract(self._memory.listed)
-        return Changes(self._present)
+        return self._present

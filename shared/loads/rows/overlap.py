@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from shared.columns import Kind
 from shared.errors import LakeloadError, LostRace
-from shared.loads.rows.memory import LISTED, TOLD_APART, Comparison, Memory, Recipe
+from shared.loads.rows.memory import LISTED, TOLD_APART, Comparison, Memory, Recipe, arrivals
 from shared.loads.rows.progress import Progress
 from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, union, within, without
 from shared.loads.rows.readers import Reader
@@ -108,8 +108,8 @@ class Job:
     def _arrivals(self, comparison: Comparison, *, nulls: bool) -> Counter[int] | None:
         """None if all of these rows must be copied again."""
         changes, cursor = comparison.changes(), self.reader.cursor
-        if changes.counts is not None:
-            return changes.arrivals(by_count=self.old_recipe.by_count and not nulls)
+        if changes is not None:
+            return arrivals(changes, by_count=self.old_recipe.by_count and not nulls)
         if not comparison.rows:
             return Counter()
         if self.upserts:

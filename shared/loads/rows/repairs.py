@@ -27,13 +27,18 @@ _SCATTER = 0x9E3779B97F4A7C15  # odd, so a product gives its position back
 _SHOWN = 5
 
 
-def backfill(loader: "RowLoader", start: str | None, end: str | None, run: RunContext) -> Totals:
-    source, name, seen = loader.source, loader.relation.name, loader.stream.read()
-    if not isinstance(source, CursorSource):
+def source_with_range(loader: "RowLoader") -> CursorSource:
+    if not isinstance(loader.source, CursorSource):
+        name = loader.relation.name
         raise ConfigError(
             f"{name} has no cursor, so it has no range to reload; run it, or move a dated query back with "
             f"`lakeload state {name} --set TIME`"
         )
+    return loader.source
+
+
+def backfill(loader: "RowLoader", start: str | None, end: str | None, run: RunContext) -> Totals:
+    source, name, seen = source_with_range(loader), loader.relation.name, loader.stream.read()
     if not (seen and seen.state):
         raise LakeloadError(f"{name} has loaded nothing yet; run it first")
     reader = source.reader(seen.state)
@@ -115,7 +120,7 @@ def audit(loader: "RowLoader") -> list[str]:
         held, here = _tally(copy, _retained(result, removed), ranges)
     # An upsert holds a changed row under its old value until the next run; and others may load the table.
     extras_count = stream.sink.mode == "append" and not _is_shared(loader)
-    if (counts := there.minus(here).counts) is None:
+    if (counts := there.minus(here)) is None:
         same_rows = wanted == held or (wanted < held and not extras_count)
         sizes = f"up to the watermark, the source has {wanted:,} rows and table {stream.table} has {held:,}"
         return [f"{sizes}, and they differ in many values of {cursor.name}" if same_rows else sizes]

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from shared.config.timezones import moment_in
 from shared.control.clock import utc_now
 from shared.databases.base import Result
 from shared.errors import ConfigError
@@ -92,11 +93,7 @@ class WholeSource:
         return relation.read(relation.select(names, ("1 = 1", []), values))
 
     def _moment(self, text: str) -> datetime:
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise ConfigError(f"{text!r} is not a time, such as 2026-01-31 or 2026-01-31T09:30:00") from None
-        return moment.replace(tzinfo=moment.tzinfo or self.relation.zone).astimezone(UTC)
+        return moment_in(text, self.relation.zone).astimezone(UTC)
 
     def describe_state(self, state: State | None) -> dict[str, Any]:
         return {"cursor": None, "watermark": (state or {}).get("end") if self.source.is_dated else None}
