@@ -19,7 +19,7 @@ from shared.flows.queues import (
 )
 from shared.functions.app import AppWorkspace
 from shared.functions.bindings import BlobSource, blob_sources, on_queue, text_of
-from shared.functions.orchestrator import orchestrate, start_once
+from shared.functions.orchestrator import orchestrate, purge_ended, start_once
 
 app = durable.DFApp(http_auth_level=func.AuthLevel.FUNCTION)
 workspace = AppWorkspace(Path(__file__).parent)
@@ -72,6 +72,12 @@ def take_turn(asked: dict, context: func.Context) -> dict:  # type: ignore[type-
         return durable_turns.take_turn(opened, asked)
 
 
+@app.timer_trigger(arg_name="timer", schedule="30 17 * * * *", use_monitor=False)
+@app.durable_client_input(client_name="client")
+async def purge_flows(timer: func.TimerRequest, client: durable.DurableOrchestrationClient) -> None:
+    await purge_ended(client)
+
+
 @app.queue_trigger(**on_queue(RUNS_POISON))
 def runs_poison(message: func.QueueMessage) -> None:
     from shared.flows.working import record_failed_run_message
@@ -114,7 +120,7 @@ def add_blob_triggers(source: BlobSource) -> None:
         from shared.flows.arrivals import announce_blob
 
         with workspace.invocation() as opened:
-            announce_blob(opened, blob.account_name, blob.container_name, blob.blob_name)
+            announce_blob(opened, source.account, blob.container_name, blob.blob_name)
 
     @app.function_name(f"blob_poison_{source.name}")
     @app.queue_trigger("message", BLOB_TRIGGER_POISON_QUEUE, source.setting)

@@ -22,6 +22,7 @@ class BlobSource:
     """A storage connection that an `on_arrival` pipeline reads."""
 
     name: str  # fit for a function's name
+    account: str  # the trigger's client knows it only for the usual host names
     container: str
     setting: str  # the host's own connection to the account
 
@@ -51,6 +52,6 @@ def blob_sources(open_workspace: Callable[[], "Workspace"]) -> list[BlobSource]:
             continue
         # Without the setting, Event Grid delivers straight to the queue.
         setting = BLOB_TRIGGER_SETTING.format(connection=name.upper())
-        if container and StorageAccount.from_setting(setting, workspace.settings):
-            sources[name] = BlobSource(name, container, setting)
+        if container and (account := StorageAccount.from_setting(setting, workspace.settings)):
+            sources[name] = BlobSource(name, account.name, container, setting)
     return [sources[name] for name in sorted(sources)]

@@ -1,9 +1,6 @@
 """Signing in with a token, on an Azurite that asks for one."""
 
 import ipaddress
-import re
-import shlex
-import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -20,7 +17,8 @@ from shared.credentials import use_credential
 from shared.errors import LakeloadError
 from shared.lake.blob import BlobLake
 from shared.storage_accounts import StorageAccount
-from tests.support.databases import required_setting, unique_name
+from tests.support.databases import unique_name
+from tests.support.storage import own_azurite
 
 
 class Tokens:
@@ -60,26 +58,11 @@ def write_certificate(folder):
 def settings(tmp_path_factory):
     folder = tmp_path_factory.mktemp("azurite")
     write_certificate(folder)
-    command = shlex.split(required_setting("LAKELOAD_TEST_AZURITE_COMMAND"))
-    command += ["--oauth", "basic", "--cert", "cert.pem", "--key", "key.pem", "--inMemoryPersistence"]
-    command += ["--silent", "--disableTelemetry", "--skipApiVersionCheck"]
-    for service in ("blob", "queue", "table"):
-        command += [f"--{service}Host", "127.0.0.1", f"--{service}Port", "0"]
-    server = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
-    with server, pytest.MonkeyPatch.context() as patch:
-        try:
-            patch.setenv("SSL_CERT_FILE", str(folder / "cert.pem"))
-            patch.setenv("REQUESTS_CA_BUNDLE", str(folder / "cert.pem"))
-            found = {}
-            for line in server.stdout:
-                if listening := re.search(r"(\w+) service is successfully listening at (\S+)", line):
-                    found[f"Lake__{listening[1]}ServiceUri"] = f"{listening[2]}/devstoreaccount1"
-                if len(found) == 3:
-                    break
-            assert len(found) == 3, "Azurite did not start"
-            yield found
-        finally:
-            server.kill()
+    options = ["--oauth", "basic", "--cert", "cert.pem", "--key", "key.pem"]
+    with own_azurite(folder, *options) as services, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(folder / "cert.pem"))
+        patch.setenv("REQUESTS_CA_BUNDLE", str(folder / "cert.pem"))
+        yield {f"Lake__{name}ServiceUri": f"{url}/devstoreaccount1" for name, url in services.items()}
 
 
 def test_a_token_lists_reads_and_keeps_state(settings):

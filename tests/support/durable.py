@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from azure.durable_functions.models.actions.ActionType import ActionType
 from azure.durable_functions.models.history.HistoryEventType import HistoryEventType as Event
@@ -17,8 +17,13 @@ from tests.support.worker import WorkerError
 class Instance:
     function: str
     input: object
+    created: datetime  # when it last began anew
     history: list = field(default_factory=list)
     done: bool = False
+
+    @property
+    def status(self):
+        return "Completed" if self.done else "Running"
 
 
 class TaskHub(Serving, ThreadingHTTPServer):
@@ -42,6 +47,7 @@ class TaskHub(Serving, ThreadingHTTPServer):
 
     def _execute(self, worker, name, instance):
         history = instance.history = []
+        instance.created = self.now
 
         def record(kind, **fields):
             stamp = self.now.isoformat()
@@ -84,16 +90,27 @@ class TaskHub(Serving, ThreadingHTTPServer):
 class _Client(BaseHTTPRequestHandler):
     def do_GET(self):
         if instance := self.server.instances.get(urlsplit(self.path).path.rpartition("/")[2]):
-            return self._answer(202, {"runtimeStatus": "Completed" if instance.done else "Running"})
+            return self._answer(202, {"runtimeStatus": instance.status})
         return self._answer(404, None)
 
     def do_POST(self):
         function, name = urlsplit(self.path).path.split("/")[-2:]
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        instance = Instance(function, json.loads(body) if isinstance(body, str) else body)
+        instance = Instance(function, json.loads(body) if isinstance(body, str) else body, self.server.now)
         if self.server.instances.setdefault(name, instance) is not instance:
             return self._answer(409, {"message": "an instance with this id exists"})
         return self._answer(202, {"id": name})
+
+    def do_DELETE(self):
+        query, instances = dict(parse_qsl(urlsplit(self.path).query)), self.server.instances
+        first, last = (datetime.fromisoformat(query[f"createdTime{end}"]) for end in ("From", "To"))
+        statuses = query["runtimeStatus"].split(",")
+        names = [
+            name for name, it in instances.items() if first <= it.created <= last and it.status in statuses
+        ]
+        for name in names:
+            del instances[name]
+        return self._answer(200, {"instancesDeleted": len(names)}) if names else self._answer(404, None)
 
     def _answer(self, status, value):
         body = json.dumps(value).encode() if value else b""

@@ -1,5 +1,9 @@
 """Azurite, and a credential that keeps tests away from real sign-ins."""
 
+import os
+import re
+import shlex
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -35,3 +39,25 @@ def fresh_container(connection_string: str) -> Iterator:
         finally:
             with suppress(ResourceNotFoundError):
                 client.delete_container()
+
+
+@contextmanager
+def own_azurite(folder, *options, **environment) -> Iterator[dict[str, str]]:
+    """Another Azurite, on free ports of the loopback. Gives the address of each service."""
+    command = [*shlex.split(required_setting("LAKELOAD_TEST_AZURITE_COMMAND")), *options]
+    command += ["--inMemoryPersistence", "--silent", "--disableTelemetry", "--skipApiVersionCheck"]
+    for service in ("blob", "queue", "table"):
+        command += [f"--{service}Host", "127.0.0.1", f"--{service}Port", "0"]
+    environment = os.environ | environment
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            found = {}
+            for line in server.stdout:
+                if listening := re.search(r"(\w+) service is successfully listening at (\S+)", line):
+                    found[listening[1]] = listening[2]
+                if len(found) == 3:
+                    break
+            assert len(found) == 3, "Azurite did not start"
+            yield found
+        finally:
+            server.kill()
