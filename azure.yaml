@@ -9,6 +9,11 @@ services:
     project: .
     language: python
     host: function
+    remoteBuild: false
+    hooks:
+      prepackage:
+        posix: {shell: sh, run: python3 -m infra.hooks.dependencies, interactive: true}
+        windows: {shell: pwsh, run: python -m infra.hooks.dependencies; exit $LASTEXITCODE, interactive: true}
 
 # A blob trigger's subscription needs a key that exists only once the code runs, so provisioning comes twice.
 # azd skips the second when it has nothing to change.

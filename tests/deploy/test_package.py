@@ -1,13 +1,17 @@
-"""The app works from only what is deployed, and what the remote build installs."""
+"""The app works from only what is deployed, and what the hook installs."""
 
+import os
 import shutil
 import subprocess
 import sys
 import venv
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
+import yaml
 
+from infra.hooks import dependencies
 from tests.deploy.bicep import ROOT, deploy
 from tests.deploy.index_app import index
 
@@ -43,30 +47,46 @@ def package(tmp_path_factory):
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
         (checkout / name).write_bytes((ROOT / name).read_bytes() if (ROOT / name).is_file() else b"")
     run("git", "init", "--quiet", cwd=checkout)
+    service = yaml.safe_load((ROOT / "azure.yaml").read_bytes())["services"]["app"]
+    assert service["remoteBuild"] is False
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    run(
+        "sh",
+        "-c",
+        service["hooks"]["prepackage"]["posix"]["run"],
+        cwd=checkout,
+        env=os.environ | {"PATH": path},
+    )
     for name in unignored(checkout, "--exclude-from=.funcignore"):
         (package / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(checkout / name, package / name)
-    return package
+        (checkout / name).rename(package / name)
+        os.utime(package / name, (0, 0))  # as a zip file may change them
+    yield package
+    shutil.rmtree(package)  # pytest keeps its folders, and this one is large
 
 
 def test_the_app_is_deployed_and_nothing_else(package):
     expected = {"function_app.py", "host.json", "pipelines.yaml", "requirements.txt", "shared"}
-    assert {each.name for each in package.iterdir()} - {"__pycache__"} == expected
+    assert {each.name for each in package.iterdir()} - {"__pycache__"} == expected | {".python_packages"}
     in_shared = unignored(ROOT, "--cached", "--exclude-standard", "shared")
     assert [name for name in in_shared if (ROOT / name).exists() and not (package / name).exists()] == []
 
 
-def test_it_indexes_and_imports_with_requirements_txt_alone(package, tmp_path):
-    venv.create(tmp_path / "worker", with_pip=True, symlinks=sys.platform != "win32")
-    python, installed = str(tmp_path / "worker/bin/python"), tmp_path / "site-packages"
-    install = [python, "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
-    run(*install, "--no-deps", f"azure-functions-runtime=={version('azure-functions-runtime')}")
-    # Wheels only: the remote build has 60 seconds, which leaves no time to compile.
-    run(*install, "--only-binary=:all:", "--target", installed, "-r", package / "requirements.txt")
+def test_it_indexes_and_imports_with_its_own_packages_and_bytecode(package, tmp_path):
+    venv.create(tmp_path / "worker", with_pip=True, symlinks=True)
+    python = str(tmp_path / "worker/bin/python")
+    install = [python, "-m", "pip", "install", "--quiet", "--no-deps", "--disable-pip-version-check"]
+    run(*install, f"azure-functions-runtime=={version('azure-functions-runtime')}")
     settings = deploy(lake={"containers": [{"name": "lake", "events": "blobTrigger"}]}).settings
-    deployed = settings | {"PYTHONPATH": str(installed)}
+    deployed = settings | {"PYTHONPATH": str(package / dependencies.PACKAGES)}
+    # Python would write bytecode for whatever it had to compile.
+    run(python, "-c", IMPORT_ALL, cwd=package, env=deployed)
+    assert [each for each in package.rglob("*.pyc") if each.stat().st_mtime] == []
     functions = index(package, deployed, python)
     assert "blob_arrived_lake" in functions
     assert functions == index(ROOT, settings)
-    run(python, "-c", IMPORT_ALL, cwd=package, env=deployed)
-    shutil.rmtree(installed)  # pytest keeps its folders, and this one is large
+
+
+def test_the_packages_are_for_the_python_that_the_app_runs():
+    runtime = deploy().app["functionAppConfig"]["runtime"]
+    assert tuple(map(int, runtime["version"].split("."))) == dependencies.PYTHON
