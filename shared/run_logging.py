@@ -16,6 +16,10 @@ RUN_ENDED = "LAKELOAD_RUN_ENDED"
 PIPELINE_STALE = "LAKELOAD_PIPELINE_STALE"
 POISON_MESSAGE = "LAKELOAD_POISON_MESSAGE"
 
+_LONGEST_FIELD = (
+    1000  # Application Insights cuts a line at 32,768 characters, and no alert could then read it
+)
+
 log = logging.getLogger("lakeload")
 
 _label: ContextVar[str] = ContextVar("run label", default="")
@@ -32,7 +36,10 @@ def logging_for(run_id: str, name: str) -> Iterator[None]:
 
 
 def log_marked(level: int, marker: str, **fields: object) -> None:
-    safe = {name: redact(value) if isinstance(value, str) else value for name, value in fields.items()}
+    safe = {
+        name: redact(value)[:_LONGEST_FIELD] if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
     log.log(level, "%s %s", marker, json.dumps(safe, default=str))
 
 

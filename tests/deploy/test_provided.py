@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
@@ -17,6 +18,7 @@ from shared.databases.mssql.address import parse_address
 from shared.flows.dispatching import dispatch
 from shared.flows.poison import record_poison
 from shared.flows.queues import ARRIVALS, QUEUES, queue_connection, queue_name
+from shared.loads.lifecycle import log_ending
 from shared.storage_accounts import StorageAccount
 from shared.workspace import Workspace
 from tests.deploy.arm import BLOB_TRIGGER_KEY
@@ -24,6 +26,8 @@ from tests.deploy.bicep import ENVIRONMENTS, ROOT, deploy, role_assignments
 from tests.deploy.index_app import index
 from tests.support.host import deployed
 from tests.support.project import Project
+
+LONGEST_TRACE = 32_768  # characters that Application Insights keeps
 
 
 @pytest.fixture(params=ENVIRONMENTS)
@@ -126,7 +130,7 @@ def alerts_for(caplog):
     for name, query in queries().items():
         if not (parts := re.match(r'traces \| where message contains "(.*?)".*?extract\("(.*?)", 1', query)):
             continue
-        for line in (each for each in caplog.messages if parts[1] in each):
+        for line in (each[:LONGEST_TRACE] for each in caplog.messages if parts[1] in each):
             fields = json.loads(re.search(parts[2], line)[1])
             assert set(re.findall(r"fields\.(\w+)", query)) <= set(fields)
             if "fields.status" not in query or f'"{fields["status"]}"' in query:
@@ -150,6 +154,12 @@ def test_alerts_match_what_runs_log(embedded, caplog):
     assert alerts_for(caplog) == {("lakeload-run-failed", "orders")}
     record_poison(embedded.workspace, ARRIVALS, "text", "a reason", "a subject", "orders")
     assert alerts_for(caplog) == {("lakeload-poison-message", "orders")}
+
+
+def test_an_alert_matches_a_run_with_a_long_error(embedded, caplog):
+    caplog.set_level(logging.INFO, "lakeload")
+    log_ending(replace(embedded.run(), status=RunStatus.FAILED, error="😀" * 5000))
+    assert alerts_for(caplog) == {("lakeload-run-failed", "orders")}
 
 
 def test_an_alert_matches_a_stale_pipeline(tmp_path, sqlite_url, azurite, caplog):
