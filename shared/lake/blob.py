@@ -36,10 +36,12 @@ _BEYOND_OBSTORE = re.compile(r"\A/|//|/\Z|[\x00-\x1f\x7f]")
 _DOT_NAME = re.compile(r"(?:\A|[/\\])\.\.?(?:[/\\]|\Z)")
 # Spark leaves these empty files in every folder that it writes: too many to look up one by one.
 _SPARK_FLAG = re.compile(r"(?:\A|/)(?:_SUCCESS|_started_\d+)\Z")
+# XML cannot hold U+FFFE or U+FFFF, so a name with either is listed percent-encoded.
+_ENCODED_MARK = "%EF%BF%B"
 
 
 class _NamesAltered(ValueError):
-    """obstore's listing drops a slash at either end of a name."""
+    """obstore's listing drops a slash at either end of a name, and leaves an encoded name encoded."""
 
 
 class BlobLake(Lake):
@@ -132,6 +134,8 @@ class BlobLake(Lake):
                 slashes_ruled_out = True
             empty = []
             for file in files:
+                if _ENCODED_MARK in file.path:
+                    raise _NamesAltered
                 if not file.path.startswith(prefix):
                     continue
                 if file.size or _SPARK_FLAG.search(file.path):

@@ -38,6 +38,13 @@ def test_one_odd_name_neither_breaks_nor_shortens_a_listing(blobs, odd):
     assert blobs.lake.folders("d") == []
 
 
+def test_a_name_that_azure_may_have_encoded_is_listed_by_the_sdk(blobs):
+    """Azurite cannot list a name with U+FFFF, so this one only looks like what Azure sends for it."""
+    blobs.add("d/a.csv", "d/b%EF%BF%BF.csv")
+    assert blobs.paths("d/") == ["d/a.csv", "d/b%EF%BF%BF.csv"]
+    assert "_sdk" in vars(blobs.lake)
+
+
 @pytest.mark.parametrize("path", ["a.csv", "odd//a.csv"])
 def test_content_encoding_is_not_undone(blobs, path):
     packed = gzip.compress(b"id\n1\n" * 100)
