@@ -76,6 +76,7 @@ FILES = Definition(
         "content_size": INTEGER,
         "object_id": INTEGER,
         "name_id": INTEGER,
+        "opening_id": INTEGER,
         "records": INTEGER,
         "malformed": INTEGER,
         "row_count": INTEGER,
@@ -83,7 +84,7 @@ FILES = Definition(
         "rows_path": TEXT,
     },
     ("stream", "path_hash"),
-    (("stream", "status"), ("object_id",), ("name_id",)),
+    (("stream", "status"), ("object_id",), ("name_id",), ("opening_id",)),
 )
 HISTORY = Definition(
     "lakeload_history",
