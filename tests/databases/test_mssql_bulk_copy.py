@@ -1,13 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from urllib.parse import urlsplit
 
 import pytest
 
 from shared.databases.mssql import SqlServer, bulk_copy, loading
 from shared.errors import DuplicateKey, FileChanged, TransientError
 from tests.support import mssql
-from tests.support.databases import unique_name
 from tests.support.mssql import batch, create, insert, rows, run
 
 server_url, server, bulk, either_path = mssql.server_url, mssql.server, mssql.bulk, mssql.either_path
@@ -77,6 +75,18 @@ def test_a_refused_load_leaves_the_transaction_usable(server, either_path):
     assert (rows(server, table), staging_tables(server)) == ([(1,), (4,)], [])
 
 
+def test_the_servers_refusal_of_a_copy_is_not_tried_again(server, bulk, monkeypatch):
+    table, make = create(server, "id int"), bulk_copy._create
+
+    def make_unique(database, landing):
+        make(database, landing)
+        run(database, f"CREATE UNIQUE INDEX once ON {landing.name} (c0)")
+
+    monkeypatch.setattr(bulk_copy, "_create", make_unique)
+    with pytest.raises(DuplicateKey, match=r"\(error 26(01|27)\)"):
+        insert(server, table, batch(table, id=[1, 1]))
+
+
 def test_a_dead_loads_table_is_swept_and_a_live_ones_is_kept(server, bulk):
     table = create(server, "id int")
     run(server, f"CREATE TABLE lakeload_bulk_{'0' * 32} (c0 int)")
@@ -98,13 +108,10 @@ def test_a_dead_loads_table_is_swept_and_a_live_ones_is_kept(server, bulk):
 
 def test_a_login_that_may_not_create_tables_still_loads(server, server_url, monkeypatch, caplog):
     monkeypatch.setattr(loading, "BULK_ROWS", 1)
-    table, login, url = create(server, "id int"), unique_name(), urlsplit(server_url)
-    with closing(server.connect()) as admin:
-        admin.execute(f"CREATE LOGIN {login} WITH PASSWORD = 'No-ddl-rights-1'")
-        admin.execute(f"CREATE USER {login} FOR LOGIN {login}")
-        admin.execute(f"GRANT SELECT, INSERT ON {table.name} TO {login}")
-    netloc = f"{login}:No-ddl-rights-1@{url.netloc.rpartition('@')[2]}"
-    with closing(SqlServer(url._replace(netloc=netloc).geturl())) as limited:
-        assert insert(limited, table, batch(table, id=[1]), batch(table, id=[2])) == 2
-    assert rows(server, table) == [(1,), (2,)]
-    assert "Loading without bulk copy" in caplog.text
+    table, (login, signed_in) = create(server, "id int"), mssql.new_login(server, server_url)
+    run(server, f"GRANT SELECT, INSERT ON {table.name} TO {login}")
+    with closing(SqlServer(signed_in)) as limited, limited.transaction() as session:
+        assert session.insert(table, [batch(table, id=[1]), batch(table, id=[2])]) == 2
+        assert session.insert(table, [batch(table, id=[3])]) == 1
+    assert rows(server, table) == [(1,), (2,), (3,)]
+    assert caplog.text.count("Loading without bulk copy") == 1

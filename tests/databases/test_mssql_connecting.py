@@ -108,6 +108,11 @@ def test_a_missing_unixodbc_is_named(monkeypatch):
         run(SqlServer("mssql://a:long-secret@127.0.0.1/db"), "SELECT 1")
 
 
+def test_a_driver_that_cannot_load_names_what_it_needs(mssql_url):
+    with pytest.raises(LakeloadError, match="install libltdl7"):
+        run(SqlServer("mssql://a:long-secret@127.0.0.1/db?Driver=/missing/driver.so"), "SELECT 1")
+
+
 @pytest.mark.parametrize(
     ("state", "text", "number", "condition"),
     [

@@ -1,13 +1,13 @@
 """Whole runs into tables and schemas as SQL Server's users have them."""
 
-from contextlib import closing
 from decimal import Decimal
-from urllib.parse import urlsplit
 
 import pytest
 
 from shared.databases.mssql import loading
-from tests.support.databases import unique_name
+from shared.loads.rows import progress
+from tests.support.command import lakeload
+from tests.support.mssql import new_login, run
 from tests.support.project import Project
 
 
@@ -40,18 +40,40 @@ def test_a_bulk_upsert_leaves_identity_and_computed_columns_to_the_server(projec
     assert project.rows() == [(1, "é", Decimal("0.0001"), 2, 24), (2, "b", Decimal(3), None, None)]
 
 
-def test_a_user_without_ddl_rights_loads_prepared_tables(project, mssql_url):
+def test_a_user_without_ddl_rights_loads_once_the_output_of_ddl_has_run(project, mssql_url):
+    login, signed_in = new_login(project.database, mssql_url)
+    project.connections["warehouse"]["ledger_schema"] = "etl"
+    project.sql("CREATE TABLE orders (number int IDENTITY, id int PRIMARY KEY, note nvarchar(5))")
+    project.configure(sink={"mode": "upsert"})
     project.write("a.csv", "id,note\n1,a\n")
+    script = lakeload("ddl", "--user", login, project=project).out
+    assert "the identity column of orders, grant also ALTER" in script
+    project.sql(script)
+    project.settings["WAREHOUSE"] = signed_in
+    project.reopen()
     project.load()
-    login, url = unique_name(), urlsplit(mssql_url)
-    with closing(project.database.connect()) as admin:
-        admin.execute(f"CREATE LOGIN {login} WITH PASSWORD = 'No-ddl-rights-1'")
-        admin.execute(f"CREATE USER {login} FOR LOGIN {login}")
-        for name in project.database.table_names():
-            admin.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {login}")
-    netloc = f"{login}:No-ddl-rights-1@{url.netloc.rpartition('@')[2]}"
-    project.settings["WAREHOUSE"] = url._replace(netloc=netloc).geturl()
-    project.configure()
-    project.write("b.csv", "id,note\n2,b\n")
-    assert project.load() == (1, 1)
-    assert project.rows() == [(1, "a"), (2, "b")]
+    project.write("b.csv", "id,note\n1,b\n2,c\n")
+    assert project.load() == (1, 2)
+    assert project.rows(columns=["id", "note"]) == [(1, "b"), (2, "c")]
+    for command in (["check"], ["verify", "--deep"]):
+        result = lakeload(*command, project=project)
+        assert result.code == 0, result
+
+
+def test_a_rowversion_cursor_stops_at_the_least_active_one_and_a_replica_has_none(project, monkeypatch):
+    source = {"connection": "warehouse", "table": "src", "cursor": "version"}
+    sink = {"connection": "warehouse", "table": "orders", "mode": "upsert"}
+    project.write_config(pipelines={"orders": {"source": source, "sink": sink}})
+    project.sql("CREATE TABLE src (id int PRIMARY KEY, price int, version rowversion)")
+    for id in (1, 2):
+        project.sql(f"INSERT INTO src (id, price) VALUES ({id}, 5)")
+    [(second,)] = run(project.database, "SELECT version FROM src WHERE id = 2")
+
+    def copied(least_active):
+        monkeypatch.setattr(progress, "least_active_rowversion", lambda _: least_active)
+        return project.load()[1]
+
+    assert [copied(int.from_bytes(second) + step) for step in (0, 0, 1, 1)] == [1, 0, 1, 0]
+    project.sql("UPDATE src SET price = 6 WHERE id = 1")
+    assert [copied(None), copied(None)] == [1, 0]
+    assert project.rows() == project.rows("src")

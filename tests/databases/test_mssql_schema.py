@@ -61,6 +61,13 @@ def test_a_path_is_found_in_a_padded_column(server):
     ]
 
 
+def test_a_path_is_found_in_a_varchar_of_another_code_page(server):
+    table = create(server, "id int, path varchar(20) COLLATE Cyrillic_General_CI_AS")
+    insert(server, table, batch(table, id=[1, 2, 3], path=["Я.csv", "я.csv", "?.csv"]))
+    found = run(server, f"SELECT id FROM {table.name} WHERE {server.equals_exactly('path')}", "я.csv")
+    assert found == [(2,)]
+
+
 def test_a_key_is_widened_with_its_indexes(server):
     skip_on_babelfish(server, "refuses COLLATE in ALTER COLUMN, and lists indexes under other names")
     table = create(server, "id int PRIMARY KEY, v int")

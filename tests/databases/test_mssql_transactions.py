@@ -2,7 +2,9 @@ from contextlib import closing, suppress
 
 import pytest
 
+from shared.columns import INTEGER, Column
 from shared.databases.mssql import session as sessions
+from shared.databases.tables import TableName
 from shared.errors import BadData, LakeloadError, TransientError
 from tests.support import mssql
 from tests.support.mssql import batch, create, is_babelfish, read, rows, run
@@ -92,6 +94,30 @@ def test_a_lock_that_is_not_granted_is_an_error(server, monkeypatch):
         waiter.lock("x" * 300 + "b")
         with pytest.raises(TransientError, match="did not grant"):
             waiter.lock("x" * 300 + "a")
+
+
+def test_a_pinned_table_can_be_loaded_but_not_retyped(server, monkeypatch):
+    table = create(server, "id int")
+    monkeypatch.setattr(sessions, "LOCK_WAIT_SECONDS", 0.05)
+    with server.transaction() as holder:
+        assert holder.pin(TableName(table.name.name)) == table
+        with server.transaction() as other:
+            assert other.insert(other.pin(table.name), [batch(table, id=[1])]) == 1
+        with pytest.raises(TransientError, match="did not grant"), server.transaction() as other:
+            other.retype_column(TableName(table.name.name), Column("id", INTEGER), empty=False)
+
+
+@pytest.mark.parametrize("abort", ["ON", "OFF"])
+def test_a_procedure_that_is_left_unread_is_undone(server, abort):
+    table = create(server, "id int")
+    many = "SELECT REPLICATE('x', 1000) AS x FROM " + ", ".join(
+        f"(VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)) AS t{n} (n)" for n in range(5)
+    )
+    body = f"SET XACT_ABORT {abort}; BEGIN TRANSACTION; INSERT INTO {table.name} VALUES (1); {many}; COMMIT"
+    run(server, f"CREATE PROCEDURE {table.name}_many AS {body}")
+    with server.read(f"EXEC {table.name}_many") as result:
+        assert [column.name for column in result.columns] == ["x"]
+    assert rows(server, table) == []
 
 
 def test_a_commit_on_a_lost_connection_is_transient(server):

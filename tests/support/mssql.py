@@ -1,6 +1,8 @@
 """Fixtures and shorthands for the SQL Server tests."""
 
 import uuid
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from shared.databases.mssql import SqlServer, loading
 from shared.databases.tables import TableName
 from shared.values.arrow_types import arrow_type
-from tests.support.databases import mssql_database
+from tests.support.databases import mssql_database, unique_name
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +51,15 @@ def create(database, columns):
     with database.transaction() as session:
         session.execute(f"CREATE TABLE {name} ({columns})")
         return session.describe(name)
+
+
+def new_login(database, url):
+    """The name of a user who may sign in and nothing else, and a URL that signs in as that user."""
+    login, parts = unique_name(), urlsplit(url)
+    with closing(database.connect()) as admin:
+        admin.execute(f"CREATE LOGIN {login} WITH PASSWORD = 'No-ddl-rights-1'")
+        admin.execute(f"CREATE USER {login} FOR LOGIN {login}")
+    return login, parts._replace(netloc=f"{login}:No-ddl-rights-1@{parts.netloc.rpartition('@')[2]}").geturl()
 
 
 def batch(table, **values):

@@ -17,10 +17,11 @@ import pyarrow as pa
 
 from shared.credentials import azure_credential
 from shared.databases.mssql.address import Address, connection_string
+from shared.databases.mssql.faults import bulk_copy_fault
 from shared.databases.mssql.session import lock_resource
 from shared.databases.pool import discard
 from shared.databases.tables import Table, TableName
-from shared.errors import LakeloadError, RowsRefused, TransientError
+from shared.errors import LakeloadError
 from shared.redaction import describe_error
 
 if TYPE_CHECKING:
@@ -72,13 +73,16 @@ def bulk_copy(
     session: "SqlServerSession", table: Table, head: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
 ) -> tuple[TableName, int] | None:
     """The filled table and the rows sent to it; or None, with `rest` untouched, where it cannot start."""
-    if _copying.get():  # the batches of one copy are loading other rows, and the driver cannot nest
+    # The batches of one copy may be loading other rows, and the driver cannot nest.
+    if _copying.get() or session.can_bulk_copy is False:
         return None
     database, feed = session.database, _Feed(session, itertools.chain(head, rest))
     name = replace(table.name, schema=database.ledger_schema)
     session.lock(name.name)
-    with suppress(LakeloadError):  # a later load sweeps again
-        _sweep(database)
+    if session.can_bulk_copy is None:
+        with suppress(LakeloadError):  # a later load sweeps again
+            _sweep(database)
+    session.can_bulk_copy = True
     try:
         _create(database, replace(table, name=name))
         session.staged.append(name)
@@ -86,17 +90,13 @@ def bulk_copy(
     except Exception as error:  # the driver raises built-in classes
         if feed.error is None and not feed.rows:
             log.warning("Loading without bulk copy, which is slower: %s", describe_error(error))
+            session.can_bulk_copy = False
             return None
         if feed.error is None:
-            raise _condition(error)(f"SQL Server's bulk copy failed: {describe_error(error)}") from None
+            raise bulk_copy_fault(error) from None
     if feed.error is not None:
         raise feed.error
     return name, feed.rows
-
-
-def _condition(error: Exception) -> type[LakeloadError]:
-    # The table has no constraints, so a value is at fault only where the driver itself refuses it.
-    return RowsRefused if isinstance(error, ValueError) else TransientError
 
 
 def _sweep(database: "SqlServer") -> None:

@@ -75,11 +75,13 @@ class SqlServer(Database):
 
     def equals_exactly(self, column: str) -> str:
         name, exact = self.quote(column), f"COLLATE {types.EXACT_COLLATION}"
+        # COLLATE would turn a varchar into its own code page, and other letters into question marks.
+        wide = f"CAST({name} AS nvarchar(max))"
         # No collation minds trailing spaces, so a dot does, except in a char(n), which pads even ''.
         is_padded = f"DATALENGTH(ISNULL(NULLIF({name}, {name}), '')) > 0"
         return (
-            f"({name} = ? AND {name} {exact} = {SAME_VALUE} "  # the first of these can seek an index
-            f"AND (({name} + N'.') {exact} = {SAME_VALUE} + N'.' OR {is_padded}))"
+            f"({name} = ? AND {wide} {exact} = {SAME_VALUE} "  # the first of these can seek an index
+            f"AND (({wide} + N'.') {exact} = {SAME_VALUE} + N'.' OR {is_padded}))"
         )
 
     def first_rows(self, select: str, count: int) -> str:

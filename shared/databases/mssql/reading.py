@@ -47,6 +47,7 @@ def read(session: SqlServerSession, sql: str, parameters: Sequence[Any]) -> Iter
                 for type in converters:
                     session.connection.remove_output_converter(type)
                 if cursor.description:
+                    session.cancelled = True
                     cursor.cancel()  # or closing would fetch the rows that are left
 
 

@@ -31,8 +31,7 @@ _COMMIT = f"IF @@TRANCOUNT = 1 COMMIT TRANSACTION ELSE RAISERROR('{_UNBALANCED}'
 _IS_INTACT = "SELECT CASE WHEN @@TRANCOUNT = 1 AND XACT_STATE() = 1 THEN 1 ELSE 0 END"
 _LOCK = """
     DECLARE @result int;
-    EXEC @result = sp_getapplock @Resource = ?, @LockMode = 'Exclusive', @LockOwner = 'Transaction',
-        @LockTimeout = ?;
+    EXEC @result = sp_getapplock @Resource = ?, @LockMode = ?, @LockOwner = 'Transaction', @LockTimeout = ?;
     SELECT @result"""
 _MAY_END_TRANSACTION = re.compile(r"\b(COMMIT|ROLLBACK|BEGIN\s+TRAN\w*)\b", re.IGNORECASE)
 _MAY_CHANGE_DATABASE = re.compile(r"(^|[\s;])USE[\s\[]", re.IGNORECASE)
@@ -62,12 +61,18 @@ def drain(cursor: Any) -> None:
 class SqlServerSession(Session):
     database: "SqlServer"
     _lost: str | None = None  # why the server gave up the transaction
+    can_bulk_copy: bool | None = None  # until it has been tried
+    cancelled = False  # a statement was stopped before its end
 
     def begin(self, *, read_only: bool) -> None:
         self._run(_BEGIN)
 
     def commit(self) -> None:
-        self.query(_COMMIT)
+        # Cancelling a procedure leaves its own transaction open or, under XACT_ABORT, ends ours.
+        if self.cancelled:
+            self.rollback()
+        else:
+            self.query(_COMMIT)
 
     def rollback(self) -> None:
         self._run("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")
@@ -143,8 +148,9 @@ class SqlServerSession(Session):
     def pin(self, name: TableName) -> Table | None:
         if not (found := catalog.find(self, name)):
             return None
-        # This holds an intent lock on the table and none on a row. TOP (0) would be optimised away,
-        # and SERIALIZABLE may lock all of a heap.
+        self._lock_types(found, "Shared")
+        # Against other people's changes: an intent lock on the table and none on a row. TOP (0) would be
+        # optimised away, and SERIALIZABLE may lock all of a heap.
         table = self.database.quote(found)
         self.execute(
             "DECLARE @none int = 0; IF HAS_PERMS_BY_NAME(?, 'OBJECT', 'SELECT') = 1 "
@@ -153,8 +159,12 @@ class SqlServerSession(Session):
         )
         return catalog.describe(self, found)
 
-    def lock(self, name: str) -> None:
-        [(result,)] = self.query(_LOCK, [lock_resource(name), int(LOCK_WAIT_SECONDS * 1000)])
+    def _lock_types(self, table: TableName, mode: str) -> None:
+        """The server does not promise to keep the lock of a statement that reads no row."""
+        self.lock(f"lakeload types of {table}", mode)
+
+    def lock(self, name: str, mode: str = "Exclusive") -> None:
+        [(result,)] = self.query(_LOCK, [lock_resource(name), mode, int(LOCK_WAIT_SECONDS * 1000)])
         if result in (-1, -2, -3):
             cause = "it would deadlock" if result == -3 else "another load held it for too long"
             raise TransientError(f"SQL Server did not grant the lock {name!r}: {cause}")
@@ -202,14 +212,12 @@ class SqlServerSession(Session):
                 self._run(f"{switch} OFF")
 
     @writing_rows()
-    def update_from(
-        self, table: TableName, staged: TableName, key: Sequence[str], names: Sequence[str]
-    ) -> int:
+    def update_from(self, table: Table, staged: TableName, key: Sequence[str], names: Sequence[str]) -> int:
         quote = self.database.quote
         changes, join = ([f"t.{name} = s.{name}" for name in map(quote, part)] for part in (names, key))
         return self.execute(
             f"UPDATE t SET {', '.join(changes)} "
-            f"FROM {quote(table)} AS t JOIN {quote(staged)} AS s ON {' AND '.join(join)}"
+            f"FROM {quote(table.name)} AS t JOIN {quote(staged)} AS s ON {' AND '.join(join)}"
         )
 
     def clear(self, table: TableName) -> None:
@@ -217,6 +225,7 @@ class SqlServerSession(Session):
         self.execute(f"DELETE FROM {self.database.quote(table)} WITH (TABLOCKX)")
 
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
+        self._lock_types(catalog.find(self, table) or table, "Exclusive")
         retyping.retype(self, table, column, empty=empty)
 
     def ensure_index(self, table: TableName, names: Sequence[str]) -> None:
