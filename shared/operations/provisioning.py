@@ -108,6 +108,8 @@ def _sink(script: Script, workspace: Workspace, name: str, sink: TableSink) -> N
         script.create(shape.table, [[FILE_COLUMN]] if shape.has_file_column else [])
     # A backfill deletes, in every mode.
     script.grant(table.name if table else wanted, [*sink_rights(workspace.pipeline(name)), "DELETE"])
+    if script.dialect == "mssql" and table and any(each.identity for each in table.columns):
+        script.comment(f"If {name} fills the identity column of {wanted}, grant also ALTER on that table.")
     if sink.mode == "upsert":
         script.grant_staging()
         route = loader.route if isinstance(loader, FileLoader) else None

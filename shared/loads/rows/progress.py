@@ -67,8 +67,7 @@ class Survey:
 def survey(relation: Relation, reader: Reader, start: int = LEAST) -> Survey:
     cursor, database = reader.cursor, relation.database
     column = reader.table.column(cursor.name)
-    if column and column.native == "rowversion":
-        end = least_active_rowversion(database)
+    if column and column.native == "rowversion" and (end := least_active_rowversion(database)):
         top = reader.nth(span(start), descending=True)
         at, _ = look(database, None)
         return Survey(at, MOST, span(LEAST, min(end, top + 1)) if top else [], top, top, [], final=True)

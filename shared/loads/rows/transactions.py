@@ -15,7 +15,8 @@ log = logging.getLogger("lakeload")
 # What it takes to see other sessions' transactions.
 PRIVILEGES = {
     "mysql": "PROCESS",
-    "mssql": "VIEW SERVER STATE or, on Azure SQL Database, the role ##MS_ServerStateReader##",
+    "mssql": "VIEW SERVER STATE or, on Azure SQL Database, VIEW DATABASE STATE "
+    "(on Basic, S0, S1 and elastic pools, the role ##MS_ServerStateReader##)",
 }
 _CLOCKS = {
     "postgresql": "SELECT extract(epoch FROM clock_timestamp())",
@@ -44,14 +45,19 @@ _OPEN = {
         LEFT JOIN information_schema.processlist p ON p.id = t.trx_mysql_thread_id
         WHERE t.trx_mysql_thread_id != CONNECTION_ID() AND COALESCE(p.db, ?, DATABASE())
             IN (DATABASE(), COALESCE(?, DATABASE()))""",
+    # A writer may have no session. Type 3 is the server's own work.
     "mssql": """
-        SELECT a.transaction_id, DATEDIFF(second, a.transaction_begin_time, GETDATE()) + 1, 1
+        SELECT a.transaction_id, DATEDIFF(second, a.transaction_begin_time, GETDATE()) + 1,
+            CASE WHEN d.database_transaction_begin_time IS NULL THEN 0 ELSE 1 END
         FROM sys.dm_tran_database_transactions AS d
         JOIN sys.dm_tran_active_transactions AS a ON a.transaction_id = d.transaction_id
-        JOIN sys.dm_tran_session_transactions AS s ON s.transaction_id = d.transaction_id
-        WHERE d.database_id = DB_ID() AND d.database_transaction_begin_time IS NOT NULL
-            AND s.session_id <> @@SPID""",
+        LEFT JOIN sys.dm_tran_session_transactions AS s ON s.transaction_id = d.transaction_id
+        WHERE d.database_id = DB_ID() AND (s.session_id <> @@SPID OR (s.session_id IS NULL
+            AND d.database_transaction_begin_time IS NOT NULL AND a.transaction_type <> 3))""",
 }
+_LEAST_ACTIVE = """
+    SELECT MIN_ACTIVE_ROWVERSION()
+    WHERE CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20)) = 'READ_WRITE'"""
 _PATIENCE_SECONDS = 3.0
 _POLL_SECONDS = 0.15  # InnoDB refreshes its list only when nobody has read it for 0.1 s
 
@@ -105,7 +111,8 @@ def outlasting(database: Database, table: Table | None, writers: set[str]) -> se
     return writers
 
 
-def least_active_rowversion(database: Database) -> int:
-    """Every row with a lower rowversion is committed."""
+def least_active_rowversion(database: Database) -> int | None:
+    """Every row with a lower rowversion is committed. None on a replica, which does not hand them out."""
     with database.transaction(read_only=True) as session:
-        return int.from_bytes(session.query("SELECT MIN_ACTIVE_ROWVERSION()")[0][0])
+        rows = session.query(_LEAST_ACTIVE)
+    return int.from_bytes(rows[0][0]) if rows else None
