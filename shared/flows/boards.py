@@ -57,6 +57,7 @@ class Board:
     def __init__(self, workspace: Workspace, run_id: str) -> None:
         self._store, self._leases, self._run_id = workspace.store, workspace.leases, run_id
         self._written: Document | None = None
+        self._posted: Tasks | None = None  # if the write that posted the plan also took its only unit
 
     def read(self) -> Tasks:
         return _tasks(self._store.get(_BOARDS, self._run_id))
@@ -67,6 +68,9 @@ class Board:
 
     def take(self, slot: Lease) -> tuple[int | None, Tasks]:
         """The earliest task that can be done now."""
+        if posted := self._posted:
+            self._posted = None
+            return 0, posted
         chosen: int | None = None
 
         def take(tasks: Tasks) -> None:
@@ -91,18 +95,24 @@ class Board:
         tasks = self._change(take, create=True)
         return chosen, tasks
 
-    def post(self, units: Sequence[Unit], parallel: int) -> Tasks:
-        """End the planning. The first plan stands."""
+    def post(self, units: Sequence[Unit], parallel: int, staying: Lease | None = None) -> Tasks:
+        """End the planning. The first plan stands. `staying` is the slot of a planner that will go on."""
         plan, only = str(new_id()), _packed(units[0]) if len(units) == 1 else None
         if not only:
             self._store.put_many(_UNITS, {self._key(plan, n): _packed(unit) for n, unit in enumerate(units)})
+
+        mine = {"0": [staying.name, staying.holder]} if only and staying else None
 
         def post(tasks: Tasks) -> None:
             if tasks.plan is None:
                 tasks.plan, tasks.count, tasks.parallel, tasks.taken = plan, len(units), parallel, {}
                 tasks.only = only
+                if mine:
+                    tasks.next, tasks.taken = 1, {**mine}
 
-        return self._change(post)
+        tasks = self._change(post)
+        self._posted = tasks if tasks.taken == mine and not tasks.failure else None
+        return tasks
 
     def unit(self, tasks: Tasks, index: int) -> Unit | None:
         """None once the run has ended."""

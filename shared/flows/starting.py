@@ -8,7 +8,7 @@ from typing import Any
 
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus
-from shared.errors import Cancelled, TransientError
+from shared.errors import Cancelled, LakeloadError, TransientError
 from shared.flows.messages import ConductRun, WorkOnRun, encode
 from shared.flows.queues import FLOWS, RUNS, open_queue
 from shared.loads.identifiers import new_id
@@ -44,7 +44,7 @@ def start(
 ) -> Run:
     """Returns at once, with the new run or the one that is under way. Given a `run_id`, it is safe to repeat.
 
-    `fields` are further fields of the Run, such as its `parent`.
+    `fields` go to `begin_run`.
     """
     fields |= conducted_fields(workspace, name)
     open_queue(workspace, RUNS)
@@ -56,13 +56,14 @@ def start(
             trigger,
             until=until,
             run_id=run_id,
+            lease=QUEUED_LEASE,
             local=False,
             log_skip=trigger == SCHEDULE,
             **fields,
         )
         if run.status is RunStatus.QUEUED:
             try:
-                hand_over(workspace, run)
+                _send_first(workspace, run)
             except TransientError as error:
                 log.warning("Run %s is left for the timer to send: %s", run.id, describe_error(error))
         if run.status is not RunStatus.SKIPPED:
@@ -76,13 +77,27 @@ def start(
 
 
 def hand_over(workspace: Workspace, run: Run, delay: timedelta = timedelta(), waits: int = 0) -> None:
-    """The long lease comes last, so a run whose message was never sent is silent at once."""
+    """The long lease comes last, so a run whose message could not be sent stays silent."""
+    _send(workspace, run, delay, waits)
+    with suppress(Cancelled):  # whoever gets the message ends it
+        extend_run(workspace, run, QUEUED_LEASE + delay)
+
+
+def _send_first(workspace: Workspace, run: Run) -> None:
+    """It began with the long lease. Without its message it loses a part, so the next tick finds it silent."""
+    try:
+        _send(workspace, run)
+    except LakeloadError:
+        with suppress(LakeloadError):
+            extend_run(workspace, run, QUEUED_LEASE - _SILENCE)
+        raise
+
+
+def _send(workspace: Workspace, run: Run, delay: timedelta = timedelta(), waits: int = 0) -> None:
     queue, message = (
         (FLOWS, ConductRun(run.id, new_id())) if run.is_conducted else (RUNS, WorkOnRun(run.id, waits))
     )
     open_queue(workspace, queue).send(encode(message), delay)
-    with suppress(Cancelled):  # whoever gets the message ends it
-        extend_run(workspace, run, QUEUED_LEASE + delay)
 
 
 def is_fresh(run: Run) -> bool:

@@ -1,7 +1,9 @@
 """The runs queue. Each message is one worker's shift on a run; a large plan calls more workers in."""
 
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -25,6 +27,7 @@ from shared.workspace import Workspace
 
 _LONGEST_WAIT_FOR_TURN = 4  # seconds
 _TURN_POLL_SECONDS = 0.2
+_BRIEF_SECONDS = 0.25  # a run that ends sooner goes from queued to its result, which saves a write
 
 
 class _GiveWay(Exception):
@@ -82,7 +85,7 @@ class _Shift:
             return self._stop(None)
         if slot := take_slot(workspace, self.run.name):
             try:
-                with slot, Attendance(workspace, self.run, QUEUED_LEASE) as context:
+                with slot, Attendance(workspace, self.run, QUEUED_LEASE) as context, self._shown_running():
                     out_of_time = self._do_tasks(slot, context)
             except Cancelled as reason:
                 return self._stop(reason)
@@ -95,6 +98,23 @@ class _Shift:
             hand_over(workspace, self.run, back_off(waits, _LONGEST_WAIT_FOR_TURN), waits + 1)
         return None
 
+    @contextmanager
+    def _shown_running(self) -> Iterator[None]:
+        def running(run: Run) -> Run:
+            return replace(run, status=RunStatus.RUNNING) if run.status is RunStatus.QUEUED else run
+
+        def show() -> None:
+            with suppress(LakeloadError):  # nothing depends on it
+                self.workspace.runs.update(self.run.id, running)
+
+        timer = threading.Timer(_BRIEF_SECONDS, show)
+        if self.run.status is RunStatus.QUEUED:
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
     def _do_tasks(self, slot: Lease, context: RunContext) -> bool:
         """Whether it left work that it could have done."""
         while True:
@@ -105,7 +125,7 @@ class _Shift:
             try:
                 if task == tasks.count:
                     return self._finish(context, tasks)
-                done = self._plan(context) if task == PLAN else self._load(task, tasks, context)
+                done = self._plan(slot, context) if task == PLAN else self._load(task, tasks, context)
             except _GiveWay:
                 pass
             except Cancelled:
@@ -114,18 +134,22 @@ class _Shift:
                 failure = describe_error(error)
             finally:
                 self.board.release(task, slot, self.loaded, done=done, failure=failure)
-            if slot.lost or time.monotonic() > self.deadline:
+            if self._is_over(slot):
                 return True
 
-    def _plan(self, context: RunContext) -> bool:
+    def _is_over(self, slot: Lease) -> bool:
+        return slot.lost or time.monotonic() > self.deadline
+
+    def _plan(self, slot: Lease, context: RunContext) -> bool:
         workspace, name = self.workspace, self.run.name
-        begun = workspace.runs.update(
-            self.run.id, lambda run: run if run.finished else replace(run, status=RunStatus.RUNNING)
-        )
-        if begun.finished:  # and its board was cleared, since this shift began
+        begun = persist(workspace, lambda: workspace.runs.get(self.run.id))
+        if begun is None or begun.finished:  # and its board was cleared, since this shift began
             raise Cancelled("It has ended")
         units = plan(workspace, name, context)
-        tasks = persist(workspace, lambda: self.board.post(units, loader_for(workspace, name).parallel))
+        staying = None if self._is_over(slot) else slot
+        tasks = persist(
+            workspace, lambda: self.board.post(units, loader_for(workspace, name).parallel, staying)
+        )
         with suppress(LakeloadError):  # this worker can do it all
             self._call_workers(tasks, at_work=1)
         return True
@@ -135,7 +159,7 @@ class _Shift:
         if (unit := persist(self.workspace, lambda: self.board.unit(tasks, index))) is None:
             raise Cancelled("It has ended")
         context = replace(context, has_turn=partial(self._has_turn, index, context))
-        stall = Stall(loader_for(self.workspace, self.run.name))
+        stall = Stall(persist(self.workspace, lambda: loader_for(self.workspace, self.run.name)))
         while persist(self.workspace, partial(self._job, unit, context)):
             persist(self.workspace, stall.check)
             if time.monotonic() > self.deadline:

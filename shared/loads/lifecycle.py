@@ -42,15 +42,17 @@ def begin_run(
     lease: timedelta = LEASE,
     local: bool = True,
     log_skip: bool = True,
+    is_repeat: bool = True,
     **fields: Any,
 ) -> Run:
     """Take the name's lease and log the run; or, while another run has it, log this one as skipped.
 
-    A run that moves between instances is not `local`. Given a `run_id`, this is safe to repeat.
+    A run that moves between instances is not `local`. Given a `run_id`, this is safe to repeat,
+    and a caller that has just made the id saves a request by denying `is_repeat`.
     `fields` are further fields of the Run, such as its `parent`, `kind` or first `status`.
     """
     now, runs = utc_now(), workspace.runs
-    if run_id and (begun := runs.get(run_id)):
+    if run_id and is_repeat and (begun := runs.get(run_id)):
         return begun
     run = Run(
         run_id or new_run_id(now), name, "pipeline", trigger, RunStatus.RUNNING, now, window_end=until or now
@@ -65,7 +67,10 @@ def begin_run(
         if stopped.id != run.id:
             end_run(workspace, stopped, LakeloadError(WORKER_STOPPED))
     last = Successes(workspace.store).last(name)
-    return runs.add(replace(run, window_start=last.window_end if last else None, expires=now + lease))
+    run = runs.add(replace(run, window_start=last.window_end if last else None, expires=now + lease))
+    if run.status.is_final:  # another caller with this id came between, and has seen it to its end
+        workspace.leases.release(lease_name(name), run.id)
+    return run
 
 
 def extend_run(workspace: Workspace, run: Run, lease: timedelta = LEASE) -> Run:

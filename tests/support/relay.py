@@ -1,5 +1,6 @@
 """A stand-in for the network between a client and Azurite: it counts requests and can lose answers."""
 
+import re
 from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +14,9 @@ class Relay(Serving, ThreadingHTTPServer):
     def __init__(self, azurite, service):
         super().__init__(("127.0.0.1", 0), _Forward)
         self.target = urlsplit(StorageAccount(azurite).endpoint(service)).netloc
-        self.account = StorageAccount(azurite.replace(self.target, f"127.0.0.1:{self.server_port}"))
+        self.connection_string = azurite.replace(self.target, f"127.0.0.1:{self.server_port}")
+        self.account = StorageAccount(self.connection_string)
+        self.forbidden = None  # a request whose URL this pattern is found in is refused, as by an ACL
         self.requests = []
         self.down = False
         self.on_lost_answer = None
@@ -30,6 +33,11 @@ class _Forward(BaseHTTPRequestHandler):
         relay.requests.append(self.command)
         if relay.down:
             return self.send_error(503)
+        if relay.forbidden and re.search(relay.forbidden, self.path):
+            self.send_response(403)
+            self.send_header("x-ms-error-code", "AuthorizationPermissionMismatch")
+            self.send_header("Content-Length", "0")
+            return self.end_headers()
         with closing(HTTPConnection(relay.target)) as azurite:
             azurite.request(self.command, self.path, body, dict(self.headers))
             answer = azurite.getresponse()

@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -211,8 +212,7 @@ class Worker:
             trace_context=SimpleNamespace(trace_parent="", trace_state="", attributes={}),
             retry_context=SimpleNamespace(retry_count=0, max_retry_count=0, exception=None),
         )
-        run = _on_lasting_loop if len(inputs) > 1 else asyncio.run
-        response = _call(runtime.invocation_request, run, invocation_request=request)
+        response = _call(runtime.invocation_request, _on_lasting_loop, invocation_request=request)
         outputs = {output.name: _plain(output.data) for output in response.output_data}
         return Result(_plain(response.return_value), outputs)
 
@@ -231,12 +231,13 @@ class Worker:
 @cache
 def _lasting_loop():
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(64))
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
 
 
 def _on_lasting_loop(coroutine):
-    """The Durable client keeps its HTTP session, which belongs to one loop, as in a real worker."""
+    """As in a real worker. The Durable client keeps its HTTP session, which belongs to one loop."""
     return asyncio.run_coroutine_threadsafe(coroutine, _lasting_loop()).result()
 
 

@@ -39,7 +39,8 @@ def fill_the_slots(app, gate, threads):
 
 def test_a_backlog_fans_out_within_max_parallel_and_is_one_run(app, gate, threads, backlog):
     workers = fill_the_slots(app, gate, threads)
-    assert (app.ids(), app.outcomes()[0][1]) == ([0, 1], "running")
+    eventually(lambda: app.runs()[0].status == "running")
+    assert app.ids() == [0, 1]
     gate.open()
     for worker in workers:
         worker.result()
@@ -81,6 +82,18 @@ def test_a_worker_that_is_out_of_time_hands_the_run_on(app, gate, backlog, monke
     assert app.ids() == [0, 1]
     app.drain()
     assert_loaded_as_one_run(app)
+
+
+def test_a_planner_keeps_the_only_unit_even_if_it_has_to_post_again(embedded):
+    workspace, unit = embedded.workspace, Unit("a.csv", {"files": []})
+    planner = Board(workspace, "run")
+    with take_slot(workspace, "orders") as slot, take_slot(workspace, "orders") as other:
+        assert planner.take(slot)[0] == PLAN
+        Board(workspace, "run").post([unit], 2, slot)  # as when the answer to the planner's write is lost
+        planner.post([unit], 2, slot)
+        assert (planner.take(slot)[0], Board(workspace, "run").take(other)[0]) == (0, None)
+        planner.release(0, slot, Totals(1, 5), done=True)
+        assert planner.take(slot)[0] == 1
 
 
 def test_a_worker_s_memory_of_the_board_never_overrules_another_s_change(embedded):

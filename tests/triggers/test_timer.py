@@ -6,7 +6,11 @@ import pytest
 from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
 from shared.flows.queues import RUNS
+from shared.flows.starting import start
+from shared.workspace import Workspace
 from tests.support.host import Host
+from tests.support.instances import eventually
+from tests.support.relay import Relay
 from tests.support.worker import WorkerError
 
 HOURLY = "0 * * * *"
@@ -134,3 +138,52 @@ def test_a_wrong_configuration_is_named_by_each_tick(app):
     app.config_path.write_text(app.config_path.read_text().replace("schedule", "shedule"))
     with Host(app.host.settings) as host, pytest.raises(WorkerError, match="shedule"):
         host.worker.timer("tick")
+
+
+def test_a_run_whose_message_could_not_be_sent_is_sent_by_the_next_tick(app, azurite):
+    app.write("a.csv", "id\n1\n")
+    app.deploy()
+    with Relay(azurite, "queue") as relay:
+        relay.down = True
+        cut_off = Workspace(
+            app.workspace.config,
+            app.directory,
+            app.settings | {"AzureWebJobsStorage": relay.connection_string},
+        )
+        assert start(cut_off, "orders", "http").status == "queued"
+    app.tick()
+    app.drain()
+    assert app.outcomes() == [("http", "succeeded", 1)]
+
+
+def test_a_tick_that_is_slow_to_begin_a_run_that_has_ended_holds_up_no_other(app, hour):
+    app.deploy(schedule=HOURLY)
+    app.tick(hour)
+    app.drain()
+    [ended] = app.runs()
+    assert start(app.workspace, "orders", "schedule", run_id=ended.id, is_repeat=False) == ended
+    app.tick(hour + HOUR)
+    app.drain()
+    assert [run.status for run in app.runs()] == ["succeeded", "succeeded"]
+
+
+def test_a_small_run_makes_few_requests_before_its_commit(app, azurite, gate, threads, hour, monkeypatch):
+    monkeypatch.setattr("shared.flows.working._BRIEF_SECONDS", 600)
+    monkeypatch.setattr("shared.loads.lifecycle._POLL_SECONDS", 600)
+    gate.close(first=2)
+    app.write("a.csv", "id\n1\n")
+    with Relay(azurite, "table") as relay:
+        app.settings["LAKELOAD_STATE"] = relay.connection_string
+        app.deploy(schedule="* * * * *")
+        for minute in range(2):
+            app.tick(hour + minute * MINUTE)
+            app.drain()
+        app.write("b.csv", "id\n2\n")
+        relay.requests.clear()
+        app.tick(hour + 2 * MINUTE)
+        worker = threads.submit(app.host.step, RUNS)
+        eventually(lambda: gate.waiting == 1)
+        requests = len(relay.requests)
+        gate.open()
+        worker.result()
+        assert (app.ids(), requests) == ([1, 2], 15)
