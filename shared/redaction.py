@@ -3,6 +3,7 @@
 from shared.errors import LakeloadError
 
 _secrets: set[str] = set()
+_NO_CHANCE = 12  # characters; a name or an id does not hold so long a secret by chance
 
 
 def keep_secret(secret: str | None) -> None:
@@ -15,6 +16,12 @@ def redact(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
+
+
+def redact_value(text: str) -> str:
+    """For what may be a name or an id, which a short password such as `postgres` must not make unusable."""
+    is_prose = " " in text
+    return redact(text) if is_prose or any(len(it) >= _NO_CHANCE and it in text for it in _secrets) else text
 
 
 def describe_error(error: BaseException) -> str:

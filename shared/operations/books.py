@@ -156,7 +156,7 @@ class LakeBook(Book):
         # Like a file that had no rows, so that its next version is a new file.
         kept = old.value or {"status": "loaded", "output": None, "run": BY_HAND, "at": timestamp()}
         self.outbox.change([(old, {**kept, "etag": file.etag, "given_up": file.etag})])
-        self.loader.retry([file.path])
+        self.loader.clear([file.path])
 
     def load_again(self, files: Sequence[tuple[LakeFile, Entry]]) -> None:
         # Like a file that was empty and has grown, which is written over its own output.
@@ -164,7 +164,7 @@ class LakeBook(Book):
         for file, _ in files:
             old = self.outbox.read(FILE + file.path, BY_HAND)
             self.outbox.change([(old, old.value | empty if old.value and old.value.get("output") else None)])
-            self.loader.retry([file.path])
+            self.loader.clear([file.path])
 
     def forget(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -172,7 +172,7 @@ class LakeBook(Book):
             if (old.value or {}).get("hash") != (entry.content and entry.content.content_hash):
                 raise LostRace(f"another load took {entry.path} first")
             self.outbox.change([(old, None)])
-            self.loader.retry([entry.path])
+            self.loader.clear([entry.path])
 
     def mark(self) -> object:
         return self.loader.mark()

@@ -12,6 +12,7 @@ from shared.lake.base import LakeFile
 from shared.loads.identifiers import new_id, number_hash, text_hash, timestamp
 from shared.loads.tables.own_tables import FILES, HISTORY, chunks, marks
 from shared.loads.tables.streams import Stream
+from shared.redaction import redact
 
 UNREAD = "unread"  # stands for the hash of a file that was loaded by whatever ran before `start_from`
 _PAGE = 50_000
@@ -44,6 +45,7 @@ class Content:
     content_size: int
     object_id: int  # finds it again after a rename
     name_id: int | None = None  # finds it again after a copy to another folder
+    opening_id: int | None = None  # finds it again after it has grown and moved
     records: int = 0
     malformed: int = 0
     row_count: int = 0
@@ -138,6 +140,29 @@ class Ledger:
         """The entries whose `object_id` or `name_id` is one of these."""
         return [_entry(row) for row in self._where_in(session, column, ids)]
 
+    def latest_with_opening(self, session: Session, ids: Sequence[int], most: int) -> dict[int, list[Entry]]:
+        """By `opening_id`, so many of the entries that have rows."""
+        files, condition = self.own.name(FILES), "stream = ? AND row_count > 0 AND opening_id"
+        present = (
+            opening
+            for some in chunks(ids)
+            for (opening,) in session.query(
+                f"SELECT DISTINCT opening_id FROM {files} WHERE {condition} IN ({marks(some)})",
+                [self.stream.id, *some],
+            )
+        )
+        select = (
+            f"SELECT {', '.join(FILES.columns)} FROM {files} WHERE {condition} = ? ORDER BY generation DESC"
+        )
+        latest = self.database.first_rows(select, most)
+        return {
+            opening: [
+                _entry(dict(zip(FILES.columns, row, strict=True)))
+                for row in session.query(latest, [self.stream.id, opening])
+            ]
+            for opening in present
+        }
+
     def _where_in(self, session: Session, column: str, values: Sequence[Any]) -> Iterable[dict[str, Any]]:
         for chunk in chunks(values):
             condition = f"stream = ? AND {column} IN ({marks(chunk)})"
@@ -207,7 +232,7 @@ def _entry(row: dict[str, Any]) -> Entry:
 def _values(entry: Entry) -> dict[str, Any]:
     content = vars(entry.content) if entry.content else dict.fromkeys(Content.__dataclass_fields__)
     seen = {"path": entry.path, "etag": entry.etag, "version_id": entry.version_id}
-    return {**seen, "status": str(entry.status), "reason": entry.reason, **content}
+    return {**seen, "status": str(entry.status), "reason": entry.reason and redact(entry.reason), **content}
 
 
 def _history(change: Change) -> dict[str, Any]:
@@ -217,7 +242,7 @@ def _history(change: Change) -> dict[str, Any]:
         "path_hash": text_hash(change.after.path),
         "path": change.after.path,
         "action": str(change.action),
-        "reason": change.after.reason,
+        "reason": change.after.reason and redact(change.after.reason),
         "etag": change.after.etag,
         "content_hash": content and content.content_hash,
         "row_count": change.row_count,

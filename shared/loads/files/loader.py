@@ -124,7 +124,7 @@ class FileLoader:
         with route.database.transaction() as session:
             route.stream.swap(session, None, {})
             while changes := list(itertools.islice(skips, 5000)):
-                route.ledger.claim(session, changes, run.run_id)
+                route.ledger.claim_unknown(session, changes, run.run_id)
 
     def _skips(self) -> Iterator[Change]:
         # Pipelines that differ only in their pattern share the stream, and so its beginning.

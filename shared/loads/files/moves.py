@@ -9,8 +9,11 @@ from shared.errors import FileChanged
 from shared.lake.base import Lake
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import UNREAD, Action, Change, Content, Entry, Ledger, Status
+from shared.loads.files.openings import MOST_ALIKE, Loaded, grown_from, openings
 from shared.loads.files.versions import Judge, note, object_id
 from shared.loads.identifiers import number_hash
+
+_WHOLE = (Action.LOADED, Action.REPLACED)
 
 
 def _content(change: Change) -> Content:
@@ -31,15 +34,22 @@ def _is_version(loaded: Content, source: FileBytes) -> bool:
 class Moves:
     """What the ledger knows of the files that these changes are about to load whole."""
 
-    def __init__(self, ledger: Ledger, lake: Lake, judge: Judge, changes: Sequence[Change]) -> None:
+    def __init__(
+        self, ledger: Ledger, lake: Lake, judge: Judge, decided: Sequence[tuple[Change, FileBytes]]
+    ) -> None:
         self.ledger, self.lake, self.judge = ledger, lake, judge
         self.stat = functools.cache(lake.stat)
-        contents = [change.after.content for change in changes if change.after.content]
+        contents = [change.after.content for change, _ in decided if change.after.content]
         object_ids = [content.object_id for content in contents]
         name_ids = [content.name_id for content in contents if content.name_id]
         self.by_object: dict[int, list[Entry]] = defaultdict(list)
         self.by_name: dict[int | None, list[Entry]] = defaultdict(list)
+        # An upsert takes a row twice without harm.
+        whole = [] if judge.upsert else [each for change, each in decided if change.action in _WHOLE]
+        self.openings = {each.file.path: openings(each) for each in whole}
+        opening_ids = list({opening for found in self.openings.values() for opening in found})
         with ledger.database.transaction(read_only=True) as session:
+            self.by_opening = ledger.latest_with_opening(session, opening_ids, MOST_ALIKE)
             # Before the entries: a load that commits in between then clashes with ours, or is seen.
             self.past = later = ledger.past_loads(session, object_ids)
             self.taken = set(self.past)
@@ -61,7 +71,7 @@ class Moves:
         if is_known and _is_newcomer(change) and self._has_left(source.file.path, identity):
             raise FileChanged(f"{source.file.path} was moved after it was read")
         asked_for = change.before is not None and change.before.status is Status.AGAIN
-        if change.action in (Action.LOADED, Action.REPLACED) and not asked_for:
+        if change.action in _WHOLE and not asked_for:
             if origin := self._renamed_from(change, source):
                 return self._take_over(change, source, origin)
             if instead := self._appended_before(change, source):
@@ -71,6 +81,13 @@ class Moves:
                     f"it has the name and the bytes of {origin.path}, which was loaded and is gone. If it "
                     "was moved here, add this folder to `exclude`; if it is new data, run `lakeload "
                     f"backfill {self.judge.pipeline} --path PATH`"
+                )
+                return [self.judge.hold(source.file, change.before, reason)]
+            if path := self._grown_from(source):
+                reason = (
+                    f"it begins with all that was loaded from {path}, which is no longer there. If it is "
+                    "that file, moved and grown, delete that file's rows from the table. Then, or if it is "
+                    f"new data, run `lakeload backfill {self.judge.pipeline} --path PATH`"
                 )
                 return [self.judge.hold(source.file, change.before, reason)]
         return [self._guarded(change)]
@@ -129,6 +146,21 @@ class Moves:
             if gone and entry.content.content_hash == source.digest():
                 return entry
         return None
+
+    def _grown_from(self, source: FileBytes) -> str | None:
+        alike = (
+            Loaded(
+                entry.path,
+                entry.etag if entry.status is Status.LOADED else "",
+                it.content_size,
+                it.content_hash,
+            )
+            for opening in self.openings.get(source.file.path, ())
+            for entry in self.by_opening.get(opening, ())
+            if (it := entry.content)
+        )
+        replaces = self.judge.source.on_overwrite == "replace"
+        return next((each.path for each in grown_from(source, alike, replaces=replaces)), None)
 
     def _take_over(self, change: Change, source: FileBytes, origin: Entry) -> list[Change]:
         """The rows now belong to the new path, and whatever comes to the old one is a new file."""

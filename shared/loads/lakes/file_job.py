@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shared.control.store import Value
 from shared.errors import BadData, FileChanged, FileUnavailable
@@ -11,6 +11,7 @@ from shared.lake.base import Lake, LakeFile, same_object
 from shared.lake.drafts import Sealed
 from shared.lake.folder import FolderLake
 from shared.loads.files.contents import FileBytes, fetch
+from shared.loads.files.openings import Loaded, grown_from, openings
 from shared.loads.identifiers import text_hash, timestamp
 from shared.loads.lakes.conversion import Conversion, copied
 from shared.loads.lakes.destination import plain_path
@@ -24,13 +25,15 @@ FILE = "file."  # by the source's path: the version that was taken, and where it
 OUTPUT = "output."  # by the sink's path: the source file that it belongs to
 CONTENT = "content."  # by hash: the source file that had it, to recognise a rename
 LINEAGE = "lineage."  # by a folder's identity for a file, which outlasts a rename: its path and its record
+OPENING = "opening."  # by a hash of their first lines: the latest blobs that began so
 
+_ALIKE_KEPT = 5  # a commit's intent holds each of its records twice
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zip)?\Z", re.IGNORECASE)
 
 
 def files_per_job(lake: Lake) -> int:
     """By the most records that one file can change, which is more where a rename can be followed."""
-    return MAX_RECORDS // (7 if isinstance(lake, FolderLake) else 3)
+    return MAX_RECORDS // (7 if isinstance(lake, FolderLake) else 4)
 
 
 class FileJob:
@@ -98,6 +101,8 @@ class FileJob:
             if before is None and conversion.rows and (original := self._renamed_from(content)):
                 self._record(content, original["output"], original["rows"])
                 return
+            if before is None or self.source.on_overwrite == "append":
+                self._refuse_if_moved_and_grown(content)
             replaced = before and self.source.on_overwrite == "replace" and before.get("output")
             if replaced and not conversion.has_columns:
                 raise BadData(f"it is empty now, so {replaced} was left as it is")
@@ -158,6 +163,29 @@ class FileJob:
         self._require_present(content)
         return None
 
+    def _openings(self, content: FileBytes) -> list[str]:
+        """The shortest only, since each costs a request."""
+        return (
+            [f"{OPENING}{each}" for each in openings(content)[:2]]
+            if self.converts and not self.is_latest
+            else []
+        )
+
+    def _refuse_if_moved_and_grown(self, content: FileBytes) -> None:
+        alike = (Loaded(*each) for key in self._openings(content) for each in self._alike(key))
+        for origin in grown_from(content, alike, replaces=self.source.on_overwrite == "replace"):
+            # With on_overwrite: append, its rows are still in the lake once its path has another file.
+            record = self._value(FILE + origin.path)
+            if record and (record.get("hash") == origin.digest or self.source.on_overwrite == "append"):
+                raise FileUnavailable(
+                    f"it begins with all that was converted from {origin.path}, which is no longer there. If "
+                    "it is that file, moved and grown, delete that file's output from the lake. Then, or if "
+                    f"it is new data, run `lakeload state {self.loader.name} --forget {origin.path}`"
+                )
+
+    def _alike(self, key: str) -> list[list[Any]]:
+        return (self._value(key) or {}).get("files", [])
+
     def _place(self, content: FileBytes, before: Value | None) -> tuple[str, str | None]:
         """The path to write, and the ETag of the file that is there."""
         path, earlier = content.file.path, before and before.get("output")
@@ -201,6 +229,10 @@ class FileJob:
             records[OUTPUT + entry["output"]] = {"path": path, "lineage": lineage}
             if self.converts:
                 records[CONTENT + entry["hash"]] = {"path": path}
+            for key in self._openings(content)[-1:] if entry["rows"] else ():
+                this = Loaded(path, entry["etag"], entry["size"], entry["hash"])
+                others = [each for each in self._alike(key) if (each[0], each[3]) != (path, this.digest)]
+                records[key] = {"files": [list(this), *others][:_ALIKE_KEPT]}
             if lineage:
                 records[LINEAGE + lineage] = {"path": path, "entry": entry}
         for key, value in records.items():

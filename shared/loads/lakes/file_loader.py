@@ -13,9 +13,10 @@ from shared.loads.files.extras import Extras
 from shared.loads.identifiers import text_hash, timestamp
 from shared.loads.lakes.conversion import TYPES
 from shared.loads.lakes.destination import Destination, OwnOutput
-from shared.loads.lakes.file_job import CONTENT, FILE, LINEAGE, FileJob, files_per_job
+from shared.loads.lakes.file_job import CONTENT, FILE, LINEAGE, OPENING, FileJob, files_per_job
 from shared.loads.lakes.outbox import Record
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
+from shared.redaction import describe_error
 from shared.version import VERSION
 from shared.workspace import Workspace
 
@@ -31,7 +32,7 @@ class LakeFileLoader:
     def __init__(self, workspace: Workspace, name: str) -> None:
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.source, FileSource)
-        self.options, self.extras = pipeline.source, Extras(pipeline.extra_columns)
+        self.name, self.options, self.extras = name, pipeline.source, Extras(pipeline.extra_columns)
         lake = workspace.lake(self.options.connection)
         self.destination = Destination(workspace, name, lake.identity)
         self.outbox, self._store = self.destination.outbox, workspace.store
@@ -58,7 +59,7 @@ class LakeFileLoader:
             if (tried.get("etag"), tried.get("context")) != (file.etag, self._context):
                 wanted.append(file)
         if not run.dry_run:
-            self._clear(filter(self.discovery.matches, stale))
+            self.clear(filter(self.discovery.matches, stale))
         return self._units(file for file in wanted if self.discovery.is_due(file, run))
 
     def plan_paths(self, paths: Sequence[str]) -> list[Unit]:
@@ -69,14 +70,19 @@ class LakeFileLoader:
         self._begin(run)
         job, paths = FileJob(self, run), [file.path for file in files_of(unit)]
         totals = job.load(paths)
-        self._clear(self._aside().keys() & set(paths) - {file.path for file in job.refused})
+        self.clear(self._aside().keys() & set(paths) - {file.path for file in job.refused})
         for file, error in job.refused.items():
             # Without a context, the next run tries it again.
             context = self._context if isinstance(error, BadData) else None
-            entry = {"status": "set_aside", "etag": file.etag, "reason": str(error), "context": context}
+            entry = {
+                "status": "set_aside",
+                "etag": file.etag,
+                "reason": describe_error(error),
+                "context": context,
+            }
             noted = {**entry, "run": run.run_id, "at": timestamp()}
             self._store.put(self.outbox.partition, _ASIDE + file.path, {"value": noted})
-        self._clear(job.vacated)
+        self.clear(job.vacated)
         return Outcome(totals)
 
     def finish(self, run: RunContext) -> list[Problem]:
@@ -96,8 +102,13 @@ class LakeFileLoader:
         return self.outbox.peek(_ASIDE + path) or self.outbox.peek(FILE + path)
 
     def retry(self, paths: Iterable[str]) -> None:
-        """The next run tries these set-aside files again."""
-        self._clear(paths)
+        """The next run tries these set-aside files again. They are shown as set aside until they load."""
+        for path in paths:
+            self._store.update(
+                self.outbox.partition,
+                _ASIDE + path,
+                lambda it: it and {"value": it["value"] | {"context": None}},
+            )
 
     def has_begun(self) -> bool:
         return self.outbox.peek(_BEGUN) is not None
@@ -108,7 +119,7 @@ class LakeFileLoader:
     def reset(self, mark: object) -> None:
         """Every file counts as new. What was written stays, and a file of the same name is written over."""
         partition = self.outbox.partition
-        prefixes = (CONTENT, LINEAGE, TYPES, _ASIDE, _BEGUN, FILE)
+        prefixes = (CONTENT, LINEAGE, OPENING, TYPES, _ASIDE, _BEGUN, FILE)
         # The files are read last, so that the mark shows any load whose other records were read.
         # The beginning goes last, so that start_from is not applied to half of the records.
         *others, files = (list(self._store.scan(partition, each)) for each in prefixes)
@@ -129,7 +140,8 @@ class LakeFileLoader:
     def _aside(self) -> dict[str, Value]:
         return {key.removeprefix(_ASIDE): entry for key, entry in self.outbox.peek_all(_ASIDE)}
 
-    def _clear(self, paths: Iterable[str]) -> None:
+    def clear(self, paths: Iterable[str]) -> None:
+        """These are no longer set aside."""
         for path in paths:
             self._store.delete(self.outbox.partition, _ASIDE + path)
 

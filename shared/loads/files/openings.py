@@ -1,0 +1,66 @@
+"""Recognises a loaded file that has grown and moved, where the lake keeps no lineage, by how it begins."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import xxhash
+
+from shared.errors import FileUnavailable
+from shared.loads.files.contents import FileBytes
+
+_LINES = (1, 2, 8, 64)
+_CHUNK = 2**22
+MOST_ALIKE = 50  # of the files with one opening, only the latest are compared
+
+
+class Loaded(NamedTuple):
+    path: str
+    etag: str  # empty if the file has changed since
+    size: int
+    digest: str
+
+
+def openings(source: FileBytes) -> list[int]:
+    """Hashes of its first lines, shortest first. The last is among those of whatever it grows into."""
+    if source.lineage or not source.file.size:
+        return []
+    lines = source.head.split(b"\n", _LINES[-1])
+    whole = lines[:-1] or lines  # the last may be cut short
+    return [
+        xxhash.xxh3_64_intdigest(b"\n".join(whole[:count])) >> 1 for count in _LINES if count <= len(whole)
+    ]
+
+
+def grown_from(source: FileBytes, loaded: Iterable[Loaded], *, replaces: bool) -> Iterator[Loaded]:
+    """Those whose bytes it begins with, and which are no longer at their own path.
+
+    If a new file at such a path `replaces` the old one's rows, nothing would be there twice.
+    """
+    others = [each for each in loaded if each.size < source.file.size and each.path != source.file.path]
+    digests = _digests(source, {each.size for each in others}) if others else {}
+    for each in others:
+        if digests[each.size] != each.digest:
+            continue
+        there = source.lake.stat(each.path)
+        if there is None or (not replaces and not _still_has(FileBytes(source.lake, there), each)):
+            yield each
+
+
+def _digests(source: FileBytes, sizes: set[int]) -> dict[int, str]:
+    """Of its first bytes, in one pass."""
+    digests, running, position = {}, xxhash.xxh3_128(), 0
+    with io.BytesIO(source.data) if source.data else source.lake.open(source.file) as stream:
+        for size in sorted(sizes):
+            while position < size and (data := stream.read(min(size - position, _CHUNK))):
+                running.update(data)
+                position += len(data)
+            digests[size] = running.hexdigest()
+    return digests
+
+
+def _still_has(present: FileBytes, loaded: Loaded) -> bool:
+    try:
+        return present.file.etag == loaded.etag or present.prefix(loaded.size)[0] == loaded.digest
+    except FileUnavailable:
+        return False
