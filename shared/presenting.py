@@ -5,20 +5,31 @@ import json
 from datetime import datetime, timedelta
 from typing import Any
 
+from shared.redaction import redact_value
+
 
 def json_text(value: Any) -> str:
-    """A duration becomes seconds, and a dataclass its `as_json()` or else its fields."""
-    return json.dumps(value, indent=2, default=_as_json)
+    """A duration becomes seconds, and a dataclass its `as_json()` or else its fields. No secret is left."""
+    return json.dumps(_plain(value), indent=2)
 
 
-def _as_json(value: Any) -> Any:
-    if isinstance(value, timedelta):
-        return value.total_seconds()
+def _plain(value: Any) -> Any:
+    match value:
+        case None | int() | float():
+            return value
+        case str():
+            return redact_value(value)
+        case dict():
+            return {_plain(key): _plain(each) for key, each in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+        case timedelta():
+            return value.total_seconds()
     if hasattr(value, "as_json"):
-        return value.as_json()
+        return _plain(value.as_json())
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    return value.isoformat() if hasattr(value, "isoformat") else _plain(str(value))
 
 
 def cell_text(value: object) -> str:

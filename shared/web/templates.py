@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from shared.presenting import cell_text
+from shared.redaction import redact_value
 from shared.web.exchange import Reply, html_reply
 
 if TYPE_CHECKING:
@@ -20,9 +21,16 @@ def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("shared.web", "page")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    templates = Environment(
+        loader=loader, autoescape=True, finalize=_redacted, undefined=StrictUndefined, trim_blocks=True
+    )
     templates.filters |= {"cell": cell_text, "number": "{:,}".format}
     return templates
+
+
+def _redacted(value: Any) -> Any:
+    """Before it is escaped, which would respell a secret. Markup is made of values that have been here."""
+    return redact_value(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
 def render(template: str, **values: Any) -> str:
