@@ -65,7 +65,9 @@ def _deliver(workspace: Workspace, name: str) -> None:
         settled: Value = {"owed": None}
         try:
             url = resolve_settings(webhook.url, workspace.settings)
-            call(url, {"Content-Type": "application/json"}, json.dumps(_body(webhook, facts)).encode())
+            # A crash after this call repeats it. A run is told of once, so its id marks a repeat.
+            headers = {"Content-Type": "application/json", "Idempotency-Key": facts["run"]}
+            call(url, headers, json.dumps(_body(webhook, facts)).encode())
         except LakeloadError as error:
             log.error("The failure of %s could not be told: %s", name, describe_error(error))
             if isinstance(error, TransientError):

@@ -1,8 +1,10 @@
 import json
 import math
+from unittest.mock import patch
 
 import pytest
 
+from shared import endpoints
 from shared.errors import ConfigError
 from shared.flows.arrival_load import ArrivalLoad
 from shared.loads.notices import deliver_owed
@@ -90,3 +92,19 @@ def test_a_file_that_an_event_sets_aside_is_told_at_once_and_not_again_by_the_sw
     ArrivalLoad(tables.workspace, "orders", ["a.csv"], print).run(math.inf)
     assert len(endpoint.accepted) == 1
     assert (tables.run().status, len(endpoint.accepted)) == ("partial", 1)
+
+
+def test_a_message_that_a_crash_repeats_keeps_its_id(tables, endpoint, hook):
+    tables.write_config(pipelines={name: tables.copy(name) for name in "ab"}, on_failure=hook)
+    real = endpoints.call
+
+    def send_and_die(*arguments):
+        real(*arguments)
+        raise SystemExit
+
+    with patch.object(endpoints, "call", send_and_die), pytest.raises(SystemExit):
+        tables.start("a")
+    deliver_owed(tables.workspace)
+    other, [first] = tables.start("b"), tables.workspace.runs.recent("a")
+    assert [it["Idempotency-Key"] for it in endpoint.headers] == [first.id, first.id, other.id]
+    assert endpoint.accepted[0] == endpoint.accepted[1]
