@@ -1,21 +1,21 @@
 """Loads a range of files, or of a cursor's values, again, in place of what it gave before."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import datetime
-from functools import partial
 
 from shared.config.timezones import moment_in, zone
 from shared.control.runs import Run, RunStatus
 from shared.control.successes import Successes
 from shared.errors import ConfigError, LakeloadError
 from shared.lake.base import LakeFile
-from shared.loads.engine import finish, run_pipeline
+from shared.loads.engine import carry_out, run_pipeline
 from shared.loads.files.ledger import Entry, Status
 from shared.loads.files.route import Route
-from shared.loads.lifecycle import Attendance, begin_run, end_run
-from shared.loads.loaders import persist
+from shared.loads.lifecycle import begin_run
 from shared.loads.rows.loader import RowLoader
 from shared.loads.rows.repairs import source_with_range
+from shared.loads.units import Unit
 from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
 from shared.operations.paths import lake_path
 from shared.operations.proposals import Proposal, between_runs, listing, under_way
@@ -53,20 +53,12 @@ def _of_rows(workspace: Workspace, name: str, start: str | None, end: str | None
     def apply() -> Run:
         # It brings nothing newer, so the lag stays what it was.
         last = Successes(workspace.store).last(name)
-        run = begin_run(workspace, name, "backfill", until=last.window_end if last else None, log_skip=False)
+        plan = {"unit": asdict(Unit(f"a range of {cursor}", {"backfill": [start, end]}))}
+        until = last.window_end if last else None
+        run = begin_run(workspace, name, "backfill", until=until, log_skip=False, details=plan)
         if run.status is RunStatus.SKIPPED:
             raise under_way(name, run.details["under_way"])
-        failure: BaseException | None = None
-        with Attendance(workspace, run) as context:
-            try:
-                persist(workspace, partial(loader.backfill, start, end, context))
-                finish(workspace, name, context)
-            except (Exception, KeyboardInterrupt) as error:
-                failure = error
-        ended = end_run(workspace, run, failure)
-        if isinstance(failure, ConfigError | KeyboardInterrupt):
-            raise failure
-        return ended
+        return carry_out(workspace, run)
 
     return Proposal(effects, apply)
 

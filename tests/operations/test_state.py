@@ -5,6 +5,7 @@ import pytest
 from shared.flows.poison import list_poison, record_poison
 from shared.loads.lifecycle import begin_run
 from shared.operations.status import status
+from shared.operations.steering import retry
 from tests.support.command import lakeload
 
 
@@ -167,3 +168,20 @@ def test_a_poison_message_is_discarded_by_its_id(site):
     assert list_poison(site.workspace) == [second]
     done(site, "discard")
     assert list_poison(site.workspace) == []
+
+
+def test_retry_has_a_lake_sink_try_a_file_that_is_set_aside_again(site):
+    site.convert()
+    for name in "ab":
+        site.write(f"in/{name}.csv", "id\n1,2,3\n4\n")
+    first = site.run()
+
+    def tried_by():
+        return [site.loader.record(f"in/{name}.csv")["run"] for name in "ab"]
+
+    site.run()
+    assert tried_by() == [first.id, first.id]
+    assert retry(site.workspace, ["orders"], ["in/b.csv"]).files == {"orders": ["in/b.csv"]}
+    assert status(site.workspace, patience=60).pipelines[0].set_aside_count == 2
+    again = site.run()
+    assert (again.set_aside, tried_by()) == (2, [first.id, again.id])

@@ -34,9 +34,12 @@ class RowLoader:
                 return []
             watermark = self.source.describe_state(state)["watermark"]
             description += f" after {watermark}" if watermark else ""
-        return [Unit(description, {"bound": self.source.bound(run.until)})]
+        return [Unit(description, {"bound": self.source.bound(run.until, run.duty)})]
 
     def load(self, unit: Unit, run: RunContext) -> Outcome:
+        if "backfill" in unit.work:
+            start, end = unit.work["backfill"]
+            return Outcome(self.backfill(start, end, run))
         self.stream.own.ensure()
         seen = self.stream.read()
         with self.source.read((seen and seen.state) or None, unit.work["bound"]) as part:
