@@ -35,8 +35,26 @@ def _ambient_credential() -> "TokenCredential":
     from azure.identity import DefaultAzureCredential, ManagedIdentityCredential
 
     if "IDENTITY_ENDPOINT" in os.environ:  # set by Functions, App Service and Container Apps
-        return ManagedIdentityCredential(client_id=os.environ.get("AZURE_CLIENT_ID"))
+        return PlatformTokens(ManagedIdentityCredential(client_id=os.environ.get("AZURE_CLIENT_ID")))
     return _RememberedTokens(DefaultAzureCredential())
+
+
+class PlatformTokens:
+    """A managed identity calls every fault a failed sign-in, an outage of its service too, which passes."""
+
+    def __init__(self, credential: "TokenCredential") -> None:
+        self._credential = credential
+
+    def get_token(self, *scopes: str, **options: Any) -> "AccessToken":
+        from azure.core.exceptions import ClientAuthenticationError, ServiceRequestError
+
+        try:
+            return self._credential.get_token(*scopes, **options)
+        except ClientAuthenticationError as error:
+            raise ServiceRequestError(
+                "the app's managed identity gave no token; if that lasts, set AZURE_CLIENT_ID to the "
+                f"identity's client id. {error.message}"
+            ) from None
 
 
 class _RememberedTokens:

@@ -189,9 +189,7 @@ def _translated(error: "AzureError", doing: str) -> LakeloadError:
     reason = re.sub(r"sig=[^&\s]+", "sig=***", redact(str(error.message)).partition("\n")[0]).rstrip(". ")
     message = f"Could not {doing}: {reason}" + (f" ({code})" if code else "")
     if isinstance(error, ClientAuthenticationError) and status not in (401, 403):
-        return LakeloadError(
-            f"{message}. Sign in with `az login`; in Azure, set AZURE_CLIENT_ID to the app's managed identity"
-        )
+        return LakeloadError(f"{message}. Sign in with `az login`, or give a key or a signature")
     if code == "AuthorizationPermissionMismatch":
         return LakeloadError(
             f"{message}. Give the identity a Storage Blob, Queue or Table Data role on the account "

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from shared.control.table_store import TableStore
-from shared.credentials import use_credential
-from shared.errors import LakeloadError
+from shared.credentials import PlatformTokens, use_credential
+from shared.errors import LakeloadError, TransientError
 from shared.lake.blob import BlobLake
 from shared.storage_accounts import StorageAccount
 from tests.support.databases import unique_name
@@ -85,3 +85,13 @@ def test_a_failed_sign_in_names_the_fix(settings, credential, fix):
     use_credential(credential)
     with pytest.raises(LakeloadError, match=fix):
         list(BlobLake(StorageAccount.from_setting("Lake", settings), "lake").files())
+
+
+def test_an_outage_of_the_managed_identity_is_waited_out(settings):
+    use_credential(PlatformTokens(NotSignedIn()))
+    account = StorageAccount.from_setting("Lake", settings)
+    for use in (BlobLake(account, "lake").folders, lambda: TableStore(account).get("p", "k")):
+        with pytest.raises(TransientError, match="AZURE_CLIENT_ID"):
+            use()
+    use_credential(PlatformTokens(Tokens()))
+    assert TableStore(StorageAccount.from_setting("Lake", settings)).get("p", "unknown") is None

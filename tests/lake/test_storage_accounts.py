@@ -1,7 +1,7 @@
 import pytest
 from azure.identity import ManagedIdentityCredential
 
-from shared.credentials import azure_credential, use_credential
+from shared.credentials import PlatformTokens, azure_credential, use_credential
 from shared.errors import ConfigError, LakeloadError
 from shared.redaction import redact
 from shared.storage_accounts import StorageAccount, storage_errors
@@ -88,5 +88,6 @@ def test_in_azure_the_managed_identity_signs_in(monkeypatch):
     monkeypatch.setenv("IDENTITY_ENDPOINT", "http://127.0.0.1/never-asked")
     monkeypatch.setenv("IDENTITY_HEADER", "unused")
     use_credential(None)
-    assert isinstance(azure_credential(), ManagedIdentityCredential)
+    assert isinstance(azure_credential(), PlatformTokens)
+    assert isinstance(azure_credential()._credential, ManagedIdentityCredential)
     assert azure_credential() is azure_credential()
