@@ -9,15 +9,21 @@ from pathlib import Path
 
 from shared.config.file_source import FileSource
 from shared.config.pipelines import Pipeline
+from shared.config.sequences import PipelineStep, Question, TableSet
 from shared.config.table_sink import TableSink
+from shared.config.until import Condition
+from shared.control.clock import utc_now
 from shared.databases.base import Database
 from shared.databases.mssql import SqlServer
 from shared.databases.mssql.driver import choose_driver, odbc
 from shared.databases.sqlite.database import Sqlite
-from shared.errors import ConfigError, LakeloadError
+from shared.datasets import dataset_names
+from shared.errors import ConfigError, LakeloadError, TransientError
+from shared.flows.conditions import connections_of, holds, says_yes
 from shared.flows.queues import queue_depth
 from shared.loads.files.discovery import discover
 from shared.loads.loaders import loader_for
+from shared.loads.rows.source import open_row_source
 from shared.loads.tables.streams import own_tables
 from shared.operations import permissions
 from shared.operations.ddl import ledger_connections, sink_rights
@@ -64,6 +70,12 @@ def check(workspace: Workspace) -> list[Finding]:
     for name, pipeline in config.loads.items():
         if {pipeline.source.connection, pipeline.sink.connection} <= working:
             findings += _of_pipeline(workspace, name, pipeline)
+    for name, step in config.pipelines.items():
+        for leaf in step.until.leaves() if step.until else ():
+            if not leaf.new_files and connections_of(step, leaf) <= working:  # its files were tried above
+                findings.append(finding_of(f"until of {name}", partial(_condition, workspace, name, leaf)))
+    for name in config.sequences:
+        findings += _of_sequence(workspace, name, working)
     findings.append(finding_of("state", partial(_state, workspace)))
     findings.append(finding_of("queues", partial(_queues, workspace)))
     return findings
@@ -110,6 +122,57 @@ def _of_pipeline(workspace: Workspace, name: str, pipeline: Pipeline) -> Iterato
         yield finding_of(f"sink of {name}", partial(_table, workspace, name, pipeline.sink))
 
 
+def _of_sequence(workspace: Workspace, name: str, working: set[str]) -> Iterator[Finding]:
+    for step in workspace.sequence(name).pipelines:
+        if isinstance(step, TableSet) and {step.source.connection, step.sink.connection} <= working:
+            yield from _of_tables(workspace, name, step)
+        elif (
+            isinstance(step, PipelineStep) and step.finished_when and step.finished_when.connection in working
+        ):
+            subject = f"finished_when of {step.name} in {name}"
+            yield finding_of(subject, partial(_question, workspace, step.finished_when))
+
+
+def _of_tables(workspace: Workspace, name: str, tables: TableSet) -> Iterator[Finding]:
+    datasets: list[str] = []
+
+    def expand() -> str:
+        source = _existing(workspace, tables.source.connection)
+        datasets.extend(dataset_names(name, workspace.sequence(name), tables, source))
+        if not datasets:
+            raise Doubt("every table that it names is excluded, or belongs to an earlier set")
+        return f"its tables were found ({len(datasets):,})"
+
+    yield finding_of(f"{tables.name} of {name}", expand)
+    for dataset in datasets:
+        yield from _of_pipeline(workspace, dataset, workspace.pipeline(dataset))
+
+
+def _existing(workspace: Workspace, connection: str) -> Database:
+    if _is_unborn(database := workspace.database(connection)):
+        raise Doubt(f"it cannot be tried until {database.identity} has been created")
+    return database
+
+
+def _condition(workspace: Workspace, name: str, leaf: Condition) -> str:
+    for connection in connections_of(workspace.runnable(name), leaf):
+        if workspace.config.connections[connection].database:
+            _existing(workspace, connection)
+    try:
+        return "it holds now" if holds(workspace, name, leaf, utc_now()) else "it does not hold yet"
+    except TransientError as error:
+        raise Doubt(f"a wait would go on through this fault: {error}") from None
+
+
+def _question(workspace: Workspace, question: Question) -> str:
+    _existing(workspace, question.connection)
+    try:
+        says_yes(workspace, question.connection, question.query)
+    except LakeloadError as error:
+        raise Doubt(f"it fails now, so it needs what the step will create: {error}") from None
+    return "it can be asked"
+
+
 def _files(workspace: Workspace, name: str) -> str:
     discovery = discover(workspace, name)
     if (file := next(discovery.files(), None)) is None:
@@ -122,7 +185,20 @@ def _files(workspace: Workspace, name: str) -> str:
 
 
 def _rows(workspace: Workspace, name: str) -> str:
-    loader_for(workspace, name)
+    source = open_row_source(workspace, name)
+    relation, options = source.relation, source.relation.source
+    if options.procedure:
+        return "its procedure was not called, since a call may change something"
+    _existing(workspace, options.connection)
+    try:
+        table = relation.describe(dict.fromkeys(("window_start", "window_end", "run_time"), utc_now()))
+    except LakeloadError as error:
+        if options.connection in ledger_connections(workspace):
+            raise Doubt(f"unless another pipeline creates what it reads, it will fail: {error}") from None
+        raise
+    relation.chosen(table)
+    if options.cursor:
+        relation.column(table, options.cursor, "cursor")
     return "it can be read"
 
 
@@ -136,6 +212,8 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
         if (shape := route.sink.shape()).table and sink.mode == "upsert":
             route.fitter.key(shape)
             route.fitter.order_by(shape)
+    else:
+        loader_for(workspace, name)  # it refuses a sink at odds with another pipeline's
     with database.transaction(read_only=True) as session:
         table = session.describe(wanted)
     if sink.mode == "upsert":

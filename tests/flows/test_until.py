@@ -162,3 +162,21 @@ def test_a_wrong_condition_is_refused(tables, until, message):
     with pytest.raises(ConfigError) as raised:
         tables.write_config(pipelines={"p": FILES | {"until": until}})
     assert message in str(raised.value)
+
+
+def test_a_seven_day_wait_keeps_its_pace_and_its_state_does_not_grow(tables):
+    wait = Wait(tables, FILES | {"until": {"marker": "go", "every": "10m"}})
+
+    def stored():
+        with wait.workspace.store._database() as database:
+            return database.execute("SELECT COUNT(*), SUM(LENGTH(body)) FROM documents").fetchone()
+
+    now = utc_now()
+    sizes = []
+    for polls in range(1, 2000):
+        if not (coming := advance(wait.workspace, wait.id, Turn(now, 60, LEASE))):
+            break
+        now += coming.after + timedelta(milliseconds=1)
+        sizes += [stored()] if polls in (200, 1000) else []
+    assert (wait.workspace.runs.get(wait.id).status, polls) == ("timed_out", pytest.approx(1009, abs=1))
+    assert sizes[0] == pytest.approx(sizes[1], abs=50)
