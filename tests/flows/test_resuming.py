@@ -12,7 +12,7 @@ from shared.flows.launching import begin_here, see_through
 from shared.flows.sequences import SequenceTurn
 from shared.flows.steps import Turn
 from shared.loads import engine
-from shared.loads.lifecycle import LEASE
+from shared.loads.lifecycle import LEASE, end_run
 from tests.support.interleaving import before
 
 WHOLE = {"connection": "warehouse", "table": "a"}
@@ -143,3 +143,18 @@ def test_a_start_that_resumes_keeps_a_flag_that_has_just_been_raised(tables):
     tables.fill(a=1, b=1)
     with before(Flags, "_wanted", lambda: Flags(tables.workspace, "nightly").set("a", raised=True)):
         assert tables.steps(tables.start()) == [("a", "succeeded", 1), ("b", "succeeded", 1)]
+
+
+@pytest.mark.parametrize("kind", STEPS)
+def test_a_worker_that_comes_back_a_round_later_commits_nothing(tables, kind):
+    prepare(tables, kind)
+    run = begin_here(tables.workspace, "nightly")
+
+    def overtake():
+        end_run(tables.workspace, tables.workspace.runs.children(run.id)[0], Cancelled("It is silent"))
+        end_run(tables.workspace, run, Cancelled("It is silent"))
+        assert [tables.start().status for _ in range(2)] == ["succeeded"] * 2
+
+    with before(engine, "plan", overtake):
+        next(see_through(tables.workspace, run))
+    assert commits(tables) == 2

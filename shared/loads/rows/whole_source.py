@@ -16,6 +16,7 @@ from shared.loads.units import Duty
 
 _BEGINNING = datetime(1900, 1, 1, tzinfo=UTC)
 _EMPTY_WINDOWS = 200  # passed over in one job
+_DUTIES_KEPT = 20  # more than the last, since a worker that was paused may come back rounds later
 
 
 class WholeSource:
@@ -25,7 +26,7 @@ class WholeSource:
     def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
         # Whole seconds, which every type of column compares exactly.
         end = until.replace(microsecond=0) if self.source.is_dated else utc_now()
-        return {"until": until.isoformat(), "end": end.isoformat(), "duty": dict([duty] if duty else [])}
+        return {"until": until.isoformat(), "end": end.isoformat(), "duty": duty and list(duty)}
 
     def has_new_rows(self, state: State | None) -> bool:
         bound = self.bound(utc_now())
@@ -41,9 +42,10 @@ class WholeSource:
     def read(self, state: State | None, bound: Bound) -> Iterator[Part]:
         until, last = (datetime.fromisoformat(bound[name]) for name in ("until", "end"))
         start = self._start(state)
-        done = (state or {}).get("done", {})  # the last duty of each owner
+        done = (state or {}).get("done", {})  # each owner's latest duties
+        owner, duty = bound["duty"] or ("", None)
         # This run has been here, or one that it resumes, or a later one.
-        if done.items() & bound["duty"].items() or not self._precedes(start, last):
+        if duty in done.get(owner, ()) or not self._precedes(start, last):
             yield Part((), iter(()), until, until, state or {})
             return
         for left in reversed(range(_EMPTY_WINDOWS)):
@@ -54,7 +56,9 @@ class WholeSource:
                 if first or not more or not left:
                     window = (start, end) if self.source.is_dated else (until, until)
                     batches = itertools.chain(first, result.batches)
-                    after = stored_state(end=end.isoformat(), done=done if more else done | bound["duty"])
+                    if duty and not more:
+                        done = done | {owner: [duty, *done.get(owner, ())][:_DUTIES_KEPT]}
+                    after = stored_state(end=end.isoformat(), done=done)
                     yield Part(result.columns, batches, *window, after, more)
                     return
             start = end
