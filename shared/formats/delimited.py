@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from shared.formats.records import DELIMITER_KEY, Records, lines_from
 from shared.formats.text import Text, count_lines
 
 _SORTED_AT_ONCE = 50_000  # records; each costs Python objects
+_DIVIDER = "\ufffe"  # Unicode keeps it out of texts
 
 
 def read_delimited(
@@ -29,13 +30,11 @@ def read_delimited(
     if dialect is None:
         return
     text.block_bytes = _block_bytes(dialect.width)
-    parser = _Parser(dialect, options)
+    parser = Parser(dialect, options)
     grammar, nothing_yet = dialect.grammar, True
     while True:
-        end, line = text.whole_lines(), text.line
-        sound = grammar.is_sound(text.pending, end)
-        if not sound and not text.ended:
-            end, sound = _whole_records(grammar, text.pending, end)
+        line = text.line
+        end, sound = grammar.whole_records(text.pending, text.whole_lines(), text.ended)
         if end or (text.ended and nothing_yet):
             nothing_yet = False
             yield from parser.records(text.take(end), line, sound)
@@ -49,15 +48,7 @@ def _block_bytes(width: int) -> int:
     return min(BATCH_BYTES, MB + width * 32 * 1024)
 
 
-def _whole_records(grammar: Grammar, data: bytes, end: int) -> tuple[int, bool]:
-    """Where the last whole record ends, and whether the quotes up to there are sound."""
-    whole, sound = 0, True
-    for span in grammar.spans(data, end, final=False):
-        whole, sound = span.end, sound and not span.fault
-    return whole, sound
-
-
-class _Parser:
+class Parser:
     def __init__(self, dialect: Dialect, options: ReadOptions) -> None:
         self._dialect = dialect
         self._chosen = choose_columns(dialect.headers, options)
@@ -74,12 +65,35 @@ class _Parser:
         batch = self._parse(data) if sound else None
         if batch is None:
             yield from self._sorted_records(data, line)
-            return
+        else:
+            yield self._faultless(self._named(batch), data, line)
 
+    def together(self, stretches: Sequence[tuple[bytes, int]]) -> list[Records] | None:
+        """Sound stretches, each with its line, in one call of Arrow. None if any holds a fault.
+
+        The batches are slices of one.
+        """
+        import pyarrow.compute as pc
+
+        divider = f"\n{_DIVIDER}{self._dialect.grammar.delimiter * (self._dialect.width - 1)}\n".encode()
+        batch = self._parse(b"".join(data + divider for data, _ in stretches))
+        if batch is None:
+            return None
+        ends = pc.indices_nonzero(pc.equal(batch.column(0), _DIVIDER)).to_pylist()
+        if len(ends) != len(stretches):
+            return None
+        whole = batch if self._has_nameless else self._named(batch)
+        parts = (whole.slice(before + 1, end - before - 1) for before, end in pairwise([-1, *ends]))
+        return [
+            self._faultless(self._named(part) if self._has_nameless else part, *stretch)
+            for part, stretch in zip(parts, stretches, strict=True)
+        ]
+
+    def _faultless(self, batch: pa.RecordBatch, data: bytes, line: int) -> Records:
         def lines(rows: Sequence[int]) -> list[int]:
             return lines_from([number for number, _, fault in self._judge(data, line) if not fault])(rows)
 
-        yield Records(batch, lines, (), self._facts)
+        return Records(batch, lines, (), self._facts)
 
     def _sorted_records(self, data: bytes, line: int) -> Iterator[Records]:
         """The slow way, for a stretch that holds a fault: Arrow gets only the good records."""
@@ -124,7 +138,7 @@ class _Parser:
             import pyarrow.compute as pc
 
             batch = batch.filter(reduce(pc.or_, (column.is_valid() for column in batch.columns)))
-        return self._named(batch)
+        return batch
 
     def _arrow(self, data: bytes) -> pa.RecordBatch:
         # Arrow refuses an empty file, and would drop a mark that starts a value.

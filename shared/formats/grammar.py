@@ -54,13 +54,27 @@ class Grammar:
             yield span
             position = span.end
 
-    def is_sound(self, data: bytes, end: int) -> bool:
-        """Whether every quoted field before `end` closes properly there. Far quicker than `spans`."""
+    def whole_records(self, data: bytes, end: int, final: bool) -> tuple[int, bool]:
+        """Where the last whole record before `end` stops, and whether each quote up to there closes well."""
         if self.escape and self.escape.encode() in data:
-            return _end_of(self._records, data, 0, end) == end
-        if not self.quote:
-            return True
-        return data.find(self.quote.encode(), _end_of(self._sound_quotes, data, 0, end), end) < 0
+            if _end_of(self._records, data, 0, end) == end:
+                return end, True
+        elif not self.quote:
+            return end, True
+        else:
+            closed = _end_of(self._sound_quotes, data, 0, end)
+            if (opens := data.find(self.quote.encode(), closed, end)) < 0:
+                return end, True
+            # As a rule, `end` has merely cut a quoted field of several lines.
+            line_end = data.rfind(b"\n", closed, opens)
+            if not final and line_end >= 0 and _end_of(self._opened, data, opens, end) == end:
+                return line_end + 1, True
+        if final:
+            return end, False
+        whole, sound = 0, True
+        for span in self.spans(data, end, final=False):
+            whole, sound = span.end, sound and not span.fault
+        return whole, sound
 
     def fields(self, record: bytes) -> list[str]:
         line = record.decode().rstrip("\r\n")

@@ -1,6 +1,6 @@
 """A file's bytes as raw records, whatever its format. Each format's library is imported when it is met."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import BinaryIO, cast
@@ -46,6 +46,12 @@ def compression_of(name: str, options: ReadOptions) -> str:
     return options.compression or _COMPRESSIONS.get(_extension(name), "none")
 
 
+def is_delimited(name: str, options: ReadOptions) -> bool:
+    """Whether the bytes are read as CSV or its kin, just as they are."""
+    is_text = format_of(name, options) in ("csv", "tsv") and not _is_unread(name, options)
+    return is_text and compression_of(name, options) == "none"
+
+
 def is_line_based(name: str, options: ReadOptions) -> bool:
     """Whether bytes added to the end of the file are records added to the end of its table."""
     return (
@@ -63,11 +69,15 @@ def _inner_extension(name: str) -> str:
     return _extension(name.rpartition(".")[0] if _extension(name) in _COMPRESSIONS else name)
 
 
+def _is_unread(name: str, options: ReadOptions) -> bool:
+    return options.format is None and _inner_extension(name) in _UNREAD
+
+
 def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str]) -> Iterator[Records]:
-    if options.format is None and (extension := _inner_extension(name)) in _UNREAD:
+    if _is_unread(name, options):
         raise BadData(
-            f".{extension} is not a format that lakeload reads; leave the file out with `exclude` "
-            "(inside a zip, with `members`), or set `format` if the extension misleads"
+            f".{_inner_extension(name)} is not a format that lakeload reads; leave the file out with "
+            "`exclude` (inside a zip, with `members`), or set `format` if the extension misleads"
         )
     format = format_of(name, options)
     if format == "parquet":
@@ -77,7 +87,7 @@ def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str
     elif format == "excel":
         from shared.formats.excel import read_excel
 
-        yield from _data_rows(read_excel(stream, options, names), options)
+        yield from data_rows(read_excel(stream, options, names), options)
     elif format in ("json", "jsonl"):
         from shared.formats.json_records import read_json
 
@@ -85,10 +95,10 @@ def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str
     else:
         from shared.formats.delimited import read_delimited
 
-        yield from _data_rows(read_delimited(stream, options, format == "tsv", names), options)
+        yield from data_rows(read_delimited(stream, options, format == "tsv", names), options)
 
 
-def _data_rows(parts: Iterator[Records], options: ReadOptions) -> Iterator[Records]:
+def data_rows(parts: Iterable[Records], options: ReadOptions) -> Iterator[Records]:
     return without_totals(without_units(parts, options), options)
 
 

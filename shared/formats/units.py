@@ -1,7 +1,7 @@
 """The row of units under a header, which would turn each column of figures into text if it loaded as data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ _REASON = (
 )
 
 
-def without_units(parts: Iterator[Records], options: ReadOptions) -> Iterator[Records]:
+def without_units(parts: Iterable[Records], options: ReadOptions) -> Iterator[Records]:
     """By default the row is neither loaded nor dropped, but a bad row."""
     searching = options.header and options.units_row != "load"
     for part in parts:

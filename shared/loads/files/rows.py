@@ -1,17 +1,18 @@
 """One file's rows on their way to a table: read, then typed."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from shared.columns import fold_name
+from shared.columns import Column, fold_name
 from shared.config.file_source import FileSource
 from shared.databases.base import Session
 from shared.errors import BadData, BadRow
 from shared.formats.reader import read_records
 from shared.formats.records import Records
+from shared.formats.small_files import read_small_files
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.extras import Extras
 from shared.loads.files.ledger import Action, Change
@@ -23,6 +24,7 @@ from shared.values.convert import Target, convert, convert_plain
 from shared.values.profiles import Profile, profile
 
 IN_MEMORY = 16 * 2**20  # bytes of rows; measured after decompression, so a small gzip file may still stream
+_FILE_FIELD = pa.field(FILE_COLUMN, pa.int64())
 
 
 class Misfit(Exception):
@@ -37,6 +39,23 @@ class Reading:
     fitter: Fitter
     extras: Extras
     run_id: str
+
+    def table_names(self, shape: Shape) -> list[str]:
+        """For the columns of a file without a header."""
+        if self.source.header or shape.table is None or shape.created:
+            return []
+        added = {FILE_COLUMN, *(column.name for column in self.extra_columns(shape).values())}
+        return [each.name for each in shape.table.columns if not each.generated and each.name not in added]
+
+    def extra_columns(self, shape: Shape) -> dict[str, Column]:
+        """Those that the table has already."""
+        found = {name: self.fitter.column(shape.table, name) for name in self.extras.columns}
+        return {name: column for name, column in found.items() if column}
+
+    def parse_together(self, sources: Sequence[FileBytes], shape: Shape) -> Iterator[list[Records] | None]:
+        """For each file, what its FileRows may be given."""
+        files = [(source.file.path, source.data) for source in sources]
+        return read_small_files(files, self.source, names=self.table_names(shape))
 
     def plain(self, batch: pa.RecordBatch, shape: Shape) -> pa.RecordBatch | None:
         """The batch, typed, if it fits the table as it is and no value needs its file to be understood."""
@@ -71,40 +90,38 @@ class Typed:
 class FileRows:
     """Raises BadData, on creation or at any later step, when the file must be set aside."""
 
-    def __init__(self, change: Change, source: FileBytes, reading: Reading, shape: Shape) -> None:
-        self.change, self.source, self.reading = change, source, reading
+    def __init__(
+        self,
+        change: Change,
+        source: FileBytes,
+        reading: Reading,
+        shape: Shape,
+        parsed: list[Records] | None = None,
+    ) -> None:
+        self.change, self.source, self.reading, self._parsed = change, source, reading, parsed
         self.bad: list[BadRow] = []
         self.profile: Profile | None = None
         self.surveyed = False  # whether the profile is of the whole file
         self._records = self._malformed = self._typed = 0
-        self._names, self._constants = self._from_table(shape)
+        self._names, self._constants = reading.table_names(shape), self._constants_for(shape)
         self._rest: Generator[Records, None, None] | None = self._read()
         self.head: list[Records] = []
         self.size = 0
         for records in self._rest:
             self.head.append(records)
-            self.size += records.batch.get_total_buffer_size()
+            self.size += source.file.size if parsed else records.batch.get_total_buffer_size()
             if self.size > IN_MEMORY or source.data is None:
                 self.in_memory = False
                 break
         else:
             self.in_memory = True
 
-    def _from_table(self, shape: Shape) -> tuple[list[str], list[tuple[pa.Field, pa.Scalar]]]:
-        """The names for a file without a header, and the values that all its rows get."""
-        fitter, extras = self.reading.fitter, self.reading.extras
-        present = {name: column for name in extras.columns if (column := fitter.column(shape.table, name))}
-        types = {name: column.type for name, column in present.items()}
-        constants = extras.values(self.change.file, self.reading.run_id, types)
+    def _constants_for(self, shape: Shape) -> list[tuple[pa.Field, pa.Scalar]]:
+        """The values that all its rows get."""
+        types = {name: column.type for name, column in self.reading.extra_columns(shape).items()}
+        constants = self.reading.extras.values(self.change.file, self.reading.run_id, types)
         assert self.change.after.content is not None
-        rows_id = pa.scalar(self.change.after.content.rows_id, pa.int64())
-        constants.append((pa.field(FILE_COLUMN, pa.int64()), rows_id))
-        if self.reading.source.header or shape.table is None or shape.created:
-            return [], constants
-        added = {FILE_COLUMN, *(column.name for column in present.values())}
-        return [
-            each.name for each in shape.table.columns if not each.generated and each.name not in added
-        ], constants
+        return [*constants, (_FILE_FIELD, pa.scalar(self.change.after.content.rows_id, _FILE_FIELD.type))]
 
     def _read(self) -> Generator[Records, None, None]:
         loaded = (
@@ -115,7 +132,7 @@ class FileRows:
         skip, skip_malformed = (loaded.records, loaded.malformed) if loaded else (0, 0)
         self._records = self._malformed = 0
         with self.source.open() as stream:
-            for records in read_records(
+            for records in self._parsed or read_records(
                 stream, self.change.file.path, self.reading.source, names=self._names
             ):
                 start, first_malformed = (
@@ -129,7 +146,7 @@ class FileRows:
                 if records.malformed and self.reading.source.bad_rows == "fail":
                     raise BadData(records.malformed[0])
                 if records.batch.num_rows or records.malformed:
-                    yield replace(records, batch=self._extended(records.batch))
+                    yield Records(self._extended(records.batch), records.lines, records.malformed)
 
     def _extended(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if FILE_COLUMN in batch.schema.names:
@@ -144,6 +161,9 @@ class FileRows:
         return batch
 
     def records(self) -> Generator[Records, None, None]:
+        if self._parsed:  # typing scans a column's whole buffer, which other files share
+            self.head = [replace(each, batch=pa.concat_batches([each.batch])) for each in self.head]
+            self._parsed = None
         if self.in_memory:
             yield from self.head
             return

@@ -87,7 +87,7 @@ class UnitLoad:
                 self._fail(file, entries.get(file.path), error)
         if not decided:
             return []
-        moves = Moves(route.ledger, route.lake, judge, [change for change, _ in decided])
+        moves = Moves(route.ledger, route.lake, judge, decided)
         reviewed = []
         for change, source in decided:
             try:
@@ -98,9 +98,10 @@ class UnitLoad:
 
     def _opened(self, loads: Sequence[tuple[Change, FileBytes]]) -> Iterator[FileRows]:
         reading = self.route.reading(self.run.run_id)
-        for change, source in loads:
+        parsed = reading.parse_together([source for _, source in loads], self.shape)
+        for (change, source), records in zip(loads, parsed, strict=True):
             try:
-                yield FileRows(change, source, reading, self.shape)
+                yield FileRows(change, source, reading, self.shape, records)
             except (BadData, FileChanged, FileUnavailable) as error:
                 self._fail(change.file, change.before, error)
 
