@@ -8,6 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _DIGITS_AS_NINES = bytes.maketrans(b"012345678", b"999999999")
+_CAPITALS_AS_SMALL = bytes(range(256)).lower()
+_ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+_SIGNS = "+-(−"
 _LONGEST_SHAPE = 400  # bytes: any float, written out in full, is shorter
 _FEW = 64  # below this, Python is done before Arrow has compiled its pattern
 
@@ -72,14 +75,26 @@ def without_blanks(text: pa.Array) -> pa.Array:
 
 def trimmed(text: pa.Array) -> pa.Array:
     """Text as a typed column reads it: spaces around a value mean nothing, and spaces alone are null."""
-    return without_blanks(pc.utf8_trim_whitespace(text))
+    data = buffer_bytes(text)
+    may_have_spaces = not data.isascii() or any(space in data for space in _ASCII_SPACES)
+    return without_blanks(pc.utf8_trim_whitespace(text) if may_have_spaces else text)
+
+
+def buffer_bytes(text: pa.Array) -> bytes:
+    """The values end to end, and perhaps more. What these lack, no value has."""
+    return data.to_pybytes() if (data := text.buffers()[2]) else b""
 
 
 def translate(text: pa.Array, table: bytes) -> pa.Array:
     """Swaps ASCII characters in the whole buffer at once, many times faster than Arrow's replace."""
-    validity, offsets, data = text.buffers()
-    swapped = pa.py_buffer(data.to_pybytes().translate(table) if data else b"")
+    validity, offsets, _ = text.buffers()
+    swapped = pa.py_buffer(buffer_bytes(text).translate(table))
     return pa.Array.from_buffers(text.type, len(text), [validity, offsets, swapped], offset=text.offset)
+
+
+def lowered(text: pa.Array) -> pa.Array:
+    """ASCII letters only. Arrow's ascii_lower garbles text that starts later in its buffer."""
+    return translate(text, _CAPITALS_AS_SMALL)
 
 
 def shapes_of(text: pa.Array) -> pa.Array:
@@ -88,9 +103,12 @@ def shapes_of(text: pa.Array) -> pa.Array:
     A million numbers or dates have a handful of shapes, which can then be judged one by one.
     """
     shapes = translate(text, _DIGITS_AS_NINES)
-    zero_led = pc.starts_with(pc.ascii_ltrim(text, "+-(−"), "0")
+    data = buffer_bytes(text)
+    unsigned = pc.ascii_ltrim(text, _SIGNS) if any(sign in data for sign in _SIGNS.encode()) else text
+    zero_led = pc.starts_with(unsigned, "0")
     if any_true(zero_led):
-        return pc.if_else(zero_led, pc.replace_substring(shapes, "9", "0", max_replacements=1), shapes)
+        marked = pc.replace_substring(shapes.filter(zero_led), "9", "0", max_replacements=1)
+        return pc.replace_with_mask(shapes, zero_led, marked)
     return shapes
 
 

@@ -173,6 +173,8 @@ def _from_text(
         return numbers.fit_integers(bare, type, faults)
     if type.kind is Kind.DATE and not spelling.date_formats and (bare := bare_dates(text, type)) is not None:
         return bare
+    if type.kind is Kind.BOOLEAN and (bare := texts.bare_booleans(text)) is not None:
+        return bare
     text = trimmed(text)
     if text.null_count == len(text):
         return _nulls(len(text), type)

@@ -117,8 +117,7 @@ def as_text(values: pa.Array, faults: Faults) -> pa.Array:
     """In plain spelling: a float by its shortest digits, a duration in seconds, an instant in UTC."""
     type = values.type
     if isinstance(type, pa.UuidType):
-        # Copied to start at its first byte: Arrow's ascii_lower garbles text that starts later in its buffer.
-        storage = pa.concat_arrays([values.storage])
+        storage = pa.concat_arrays([values.storage])  # copied, to start at its buffer's first byte
         validity, data = storage.buffers()
         digits = [validity, pa.py_buffer(data.to_pybytes().hex().encode())]
         hexed = pa.Array.from_buffers(pa.binary(32), len(storage), digits)

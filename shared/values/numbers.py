@@ -7,8 +7,18 @@ from itertools import starmap
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import ColumnType, Kind
-from shared.values.arrays import Faults, among, any_true, extremes, greatest, map_distinct, only
+from shared.columns import INTEGER, ColumnType, Kind
+from shared.values.arrays import (
+    Faults,
+    among,
+    any_true,
+    buffer_bytes,
+    extremes,
+    greatest,
+    lowered,
+    map_distinct,
+    only,
+)
 from shared.values.arrow_types import arrow_type
 from shared.values.number_spelling import Digits, Numbers, read_numbers
 from shared.values.spelling import Spelling
@@ -21,7 +31,7 @@ def to_number(
     text: pa.Array, type: ColumnType, spelling: Spelling, inferred: bool, faults: Faults
 ) -> pa.Array:
     if type.kind is Kind.FLOAT:
-        words = among(pc.ascii_lower(text), NOT_FINITE)
+        words = among(lowered(text), NOT_FINITE)
         numbers = read_numbers(only(text, pc.invert(words)), type, spelling, inferred, faults)
         floats = _to_float(numbers, type, faults)
         if any_true(words):
@@ -40,7 +50,7 @@ def to_number(
 
 def bare_integers(text: pa.Array) -> pa.Array | None:
     """Digits alone with no leading zero read alike in every spelling, and need no look at their shapes."""
-    if (data := text.buffers()[2]) and not data.to_pybytes().translate(None, b"0123456789"):
+    if buffer_bytes(text).isdigit():
         with suppress(pa.ArrowInvalid):
             values = text.cast(pa.int64())
             zero_led = pc.starts_with(text, "0").true_count
@@ -56,6 +66,8 @@ def integer_range(type: ColumnType) -> tuple[int, int]:
 
 
 def fit_integers(values: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
+    if values.type == pa.int64() and integer_range(type) == integer_range(INTEGER):
+        return values
     return _within(values, *integer_range(type), faults).cast(arrow_type(type))
 
 

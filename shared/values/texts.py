@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shared.columns import ColumnType
-from shared.values.arrays import Faults, greatest, lost, map_distinct, only
+from shared.values.arrays import Faults, buffer_bytes, greatest, lost, lowered, map_distinct, only
 
 _TRUTHS = {"true": True, "false": False}
 _ALL_TRUTHS = (
@@ -17,7 +17,7 @@ _UUID = r"^\{?([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a
 
 
 def check_text(text: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
-    if not type.holds_nul and b"\0" in (data.to_pybytes() if (data := text.buffers()[2]) else b""):
+    if not type.holds_nul and b"\0" in buffer_bytes(text):
         faults.add(pc.match_substring(text, "\0"), "holds a NUL character, which this database cannot store")
     if type.codec:
         reason = f"has a character that the column's encoding, {type.codec}, lacks; use a Unicode column"
@@ -78,7 +78,7 @@ def check_json(text: pa.Array, type: ColumnType, known_valid: bool, faults: Faul
 
 
 def to_uuid(text: pa.Array, faults: Faults) -> pa.Array:
-    text = pc.ascii_lower(text)
+    text = lowered(text)
     if pc.all(pc.match_substring_regex(text, "^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")).as_py():
         return text
     faults.add(
@@ -87,9 +87,17 @@ def to_uuid(text: pa.Array, faults: Faults) -> pa.Array:
     return pc.replace_substring_regex(text, _UUID, r"\1-\2-\3-\4-\5")
 
 
+def bare_booleans(text: pa.Array) -> pa.Array | None:
+    """Arrow's cast takes true and false in any case, and also 1 and 0, which are shorter."""
+    if pc.min(pc.binary_length(text)).as_py() >= len("true"):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.bool_())
+    return None
+
+
 def to_boolean(text: pa.Array, inferred: bool, faults: Faults) -> pa.Array:
     truths = _TRUTHS if inferred else _ALL_TRUTHS
-    place = pc.index_in(pc.ascii_lower(text), value_set=pa.array(list(truths), pa.string()))
+    place = pc.index_in(lowered(text), value_set=pa.array(list(truths), pa.string()))
     if place.null_count > text.null_count:
         reason = f"is none of {', '.join(truths)}; correct it, or list it under `null_values`"
         faults.add(lost(text, place), reason)
