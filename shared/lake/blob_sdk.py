@@ -35,6 +35,8 @@ class SdkContainer:
             except HttpResponseError as error:
                 if error.status_code == 404 and error_code(error) != "ContainerNotFound":
                     return None
+                if error_code(error) == "AuthorizationPermissionMismatch":  # its folder's ACL may allow this
+                    return next((file for file in self.files(path) if file.path == path), None)
                 raise
 
     def read(self, file: LakeFile, start: int, end: int) -> bytes:
