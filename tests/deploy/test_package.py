@@ -34,8 +34,14 @@ def unignored(directory, *options):
 
 
 @pytest.fixture(scope="module")
-def package(tmp_path_factory):
-    checkout, package = tmp_path_factory.mktemp("checkout"), tmp_path_factory.mktemp("package")
+def checkout(tmp_path_factory):
+    return tmp_path_factory.mktemp("checkout")
+
+
+@pytest.fixture(scope="module")
+def package(checkout, tmp_path_factory):
+    """Its files are moved out of `checkout`."""
+    package = tmp_path_factory.mktemp("package")
     private = [
         "local.settings.json",
         ".azure/dev/.env",
@@ -65,11 +71,10 @@ def package(tmp_path_factory):
     shutil.rmtree(package)  # pytest keeps its folders, and this one is large
 
 
-def test_the_app_is_deployed_and_nothing_else(package):
+def test_the_app_is_deployed_and_nothing_else(package, checkout):
     expected = {"function_app.py", "host.json", "pipelines.yaml", "requirements.txt", "shared"}
     assert {each.name for each in package.iterdir()} - {"__pycache__"} == expected | {".python_packages"}
-    in_shared = unignored(ROOT, "--cached", "--exclude-standard", "shared")
-    assert [name for name in in_shared if (ROOT / name).exists() and not (package / name).exists()] == []
+    assert [each for each in (checkout / "shared").rglob("*") if each.is_file()] == []
 
 
 def test_it_indexes_and_imports_with_its_own_packages_and_bytecode(package, tmp_path):
