@@ -32,7 +32,7 @@ def main():
     if not scenarios:
         parser.error("no scenario has such a name")
 
-    print(f"Seed {options.seed}\n\n{'':26}faults   rows   lost  doubled", flush=True)
+    print(f"Seed {options.seed}\n\n{'':34}faults   rows   lost  doubled", flush=True)
     started, directory = time.monotonic(), Path(tempfile.mkdtemp(prefix="campaign-"))
     each_gets = math.ceil(options.faults / len(scenarios))
     trial = partial(run_trial, seed=options.seed, faults=each_gets, directory=directory)
@@ -55,7 +55,7 @@ def main():
 
 def _show(name, verdicts):
     figures = [(each.faults.total(), each.rows, len(each.lost), len(each.doubled)) for each in verdicts]
-    print("{!s:26}{:6}{:7}{:7}{:9}".format(name, *map(sum, zip(*figures, strict=True))), flush=True)
+    print("{!s:34}{:6}{:7}{:7}{:9}".format(name, *map(sum, zip(*figures, strict=True))), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from shared.control import clock, leases
-from shared.flows import arrivals, queues, working
+from shared.flows import arrivals, durable_turns, queues, working
 from shared.loads import lifecycle
 
 HIDDEN_SECONDS = 20  # of a queue's message, by the real clock
@@ -40,6 +40,7 @@ class FastClock:
         lifecycle.time = SimpleNamespace(**vars(time) | {"monotonic": self.seconds})
         lifecycle._POLL_SECONDS = 15
         working.SHIFT_SECONDS = arrivals.SHIFT_SECONDS = HIDDEN_SECONDS / 2
+        durable_turns.SHIFT_SECONDS = 0.2  # a few jobs
         arrivals.HIDDEN = timedelta(seconds=HIDDEN_SECONDS)
         send = queues.Queue.send
 

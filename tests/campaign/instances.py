@@ -16,9 +16,10 @@ from azure.core.exceptions import HttpResponseError
 from azure.storage.queue import QueueServiceClient
 
 from shared.credentials import use_credential
-from shared.flows.queues import ARRIVALS, QUEUES, RUNS
+from shared.flows.queues import ARRIVALS, FLOWS, QUEUES, RUNS
 from shared.loads.files import contents
 from tests.campaign.clock import HIDDEN_SECONDS, FastClock
+from tests.support.durable import TaskHub
 from tests.support.host import Host
 from tests.support.storage import NoTokens
 from tests.support.worker import WorkerError
@@ -29,12 +30,14 @@ PROCESSES.set_forkserver_preload(
     [
         __name__,
         "azure.data.tables",
+        "azure.durable_functions",
         "azure.storage.blob",
         "azurefunctions.extensions.bindings.blob",
         "shared.databases.mysql.database",
         "shared.databases.postgresql.database",
         "shared.databases.sqlite.database",
         "shared.flows.dispatching",
+        "shared.flows.durable_turns",
         "shared.functions.http",
         "shared.loads.files.loader",
         "shared.loads.lakes.file_loader",
@@ -52,6 +55,8 @@ class Deployment:
     log: Path
     sqlite_relay: int | None
     streaming: bool  # whether every file takes the path of a large one
+    started: str  # the pipeline or sequence
+    is_conducted: bool
 
 
 class Instance:
@@ -104,15 +109,17 @@ class _Marking:
         self._worker, self._busy = worker, busy
 
     def __getattr__(self, trigger):
+        thread = trigger in ("timer", "http")
+
         def invoke(*arguments, **options):
-            self._busy[trigger == "queue"] = 1
+            self._busy[thread] = 1
             try:
                 return getattr(self._worker, trigger)(*arguments, **options)
             except WorkerError as error:
                 logging.getLogger("lakeload").error("An invocation failed: %s", error)
                 raise
             finally:
-                self._busy[trigger == "queue"] = 0
+                self._busy[thread] = 0
 
         return invoke
 
@@ -126,32 +133,48 @@ def _serve(deployment, seed, busy, leaving):
         contents.SMALL_FILE = 0
     if deployment.sqlite_relay:
         _announce_sqlite_statements(deployment.sqlite_relay)
-    host = Host(deployment.settings, hidden_for=HIDDEN_SECONDS)
+    # A task hub of its own dies with the instance, which is harsher than Durable: the timer must step in.
+    hub = TaskHub()
+    host = Host(deployment.settings, hidden_for=HIDDEN_SECONDS, durable_url=hub.url)
     host._service = QueueServiceClient.from_connection_string(deployment.azurite)
-    with host:
+    with hub, host:
         host.worker = _Marking(host.worker, busy)
-        starter = threading.Thread(
-            target=_start_runs, args=[host, deployment.clock, seed, leaving], daemon=True
-        )
+        starter = threading.Thread(target=_start_runs, args=[host, deployment, seed, leaving], daemon=True)
         starter.start()
         chance = random.Random(seed)
+        busiest, timers = [FLOWS if deployment.is_conducted else RUNS, ARRIVALS], {}
         while not leaving.value and multiprocessing.parent_process().is_alive():
-            queues = QUEUES if chance.random() < 0.1 else chance.sample([RUNS, ARRIVALS], 2)
+            queues = QUEUES if chance.random() < 0.1 else chance.sample(busiest, 2)
             with suppress(HttpResponseError):  # a failed message came back meanwhile, and is another's now
-                if not [queue for queue in queues if host.step(queue)]:
+                handled = [queue for queue in queues if host.step(queue)]
+                if not (_orchestrate(hub, host.worker, deployment.clock, timers) or handled):
                     deployment.clock.sleep(10)
         starter.join(timeout=60)
 
 
-def _start_runs(host, clock, seed, leaving):
+def _orchestrate(hub, worker, clock, timers):
+    """One turn of each orchestration whose timer has fired. Says whether there was any."""
+    due = [
+        name
+        for name, it in list(hub.instances.items())
+        if not it.done and timers.get(name, 0) <= clock.seconds()
+    ]
+    for name in due:
+        hub.now = clock.now()
+        hub._execute(worker, name, hub.instances[name])
+        timers[name] = hub.now.timestamp()
+    return bool(due)
+
+
+def _start_runs(host, deployment, seed, leaving):
     chance = random.Random(seed)
     while not leaving.value:
         with suppress(WorkerError):
             if chance.random() < 0.6:
                 host.worker.timer("tick")
             else:
-                host.worker.http("POST", "/api/v1/pipelines/orders/runs")
-        clock.sleep(chance.uniform(0, 180))
+                host.worker.http("POST", f"/api/v1/pipelines/{deployment.started}/runs")
+        deployment.clock.sleep(chance.uniform(0, 180))
 
 
 def _announce_sqlite_statements(port):

@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 
 log = logging.getLogger("campaign")
 
@@ -30,7 +31,7 @@ class RowModel:
         self._rows, self._open, self._numbers = {}, [], itertools.count(1)
         stamp, self._now = _STAMPS[database.dialect]
         with database.transaction() as session:
-            session.execute(f"CREATE TABLE src (id int PRIMARY KEY, serial int, at {stamp})")
+            session.execute(f"CREATE TABLE src (id int PRIMARY KEY, serial int, at {stamp}, day date)")
         self._begin()
         self._end(commit=True)
 
@@ -64,7 +65,8 @@ class RowModel:
         locked = {id for other in self._open for id in other.rows}
         self._open.append(work)
         for id in itertools.islice(self._numbers, self._chance.randint(1, 4)):
-            work.session.execute(f"INSERT INTO src VALUES ({id}, {id}, {self._now})")
+            day = date.today() - timedelta(days=id // 4 % 300)  # ever earlier, so partitions keep being added
+            work.session.execute(f"INSERT INTO src VALUES ({id}, {id}, {self._now}, '{day}')")
             work.rows[id] = id
         free = [id for id, serial in self._rows.items() if serial and id not in locked]
         for id in self._chance.sample(free, min(len(free), 0 if self._mode == "append" else 2)):

@@ -20,7 +20,8 @@ SEED = 1
     [
         Scenario("files", "sqlite", "replace"),
         Scenario("files", "postgresql", "upsert"),
-        Scenario("rows", "mysql", "append"),
+        Scenario("rows", "mysql", "append", "partitions"),
+        Scenario("rows", "postgresql", "append", "sequence"),
         Scenario("files", "mssql", "append"),
         Scenario("rows", "lake", "append"),
     ],

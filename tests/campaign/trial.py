@@ -7,7 +7,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
@@ -16,6 +16,7 @@ from azure.storage.queue import QueueClient
 from shared.control.successes import Successes
 from shared.credentials import use_credential
 from shared.databases.connect import open_database
+from shared.databases.partitions import partitions_of
 from shared.flows.poison import list_poison
 from shared.flows.queues import ARRIVALS, queue_name
 from shared.operations.audits import Fault
@@ -26,6 +27,8 @@ from tests.campaign.faults import Faults
 from tests.campaign.file_model import FileModel
 from tests.campaign.instances import PROCESSES, Deployment, Instance
 from tests.campaign.network import TcpRelay
+from tests.campaign.rounds import NAME as SEQUENCE
+from tests.campaign.rounds import Rounds
 from tests.campaign.row_model import RowModel
 from tests.campaign.watch import Watch
 from tests.support import databases
@@ -53,9 +56,10 @@ class Scenario:
     source: str  # files or rows
     sink: str  # a kind of database, or lake
     mode: str
+    twist: str = ""  # it is a step of a sequence, or waits until a marker is there, or writes partitions
 
     def __str__(self):
-        return f"{self.source}-{self.sink}-{self.mode}"
+        return "-".join(filter(None, astuple(self)))
 
 
 SCENARIOS = [
@@ -64,6 +68,13 @@ SCENARIOS = [
     for source in ("files", "rows")
     for mode in ("append", "upsert", "replace")
     if sink != "lake" or mode == "append" or (source, mode) == ("rows", "replace")
+]
+SCENARIOS += [
+    *(Scenario("rows", sink, "append", "sequence") for sink in ("sqlite", *SERVERS, "lake")),
+    Scenario("files", "postgresql", "append", "wait"),
+    Scenario("files", "lake", "append", "wait"),
+    Scenario("rows", "mysql", "upsert", "wait"),
+    *(Scenario("rows", sink, "append", "partitions") for sink in ("postgresql", "mysql")),
 ]
 
 
@@ -149,7 +160,12 @@ class Trial(ExitStack):
 
         # This process reads the sink directly, since pyodbc can hold up the relay's threads.
         project.settings |= relayed | {"WAREHOUSE": url}
-        project.write_config(pipelines={"orders": self._pipeline()})
+        self._rounds, self._gate = None, self.directory / "gate" / "open"
+        config = {"pipelines": {"orders": self._pipeline()}}
+        if scenario.twist == "sequence":
+            self._rounds = Rounds(project, scenario.sink == "lake", self._own_chance())
+            config = self._rounds.config(config["pipelines"]["orders"])
+        project.write_config(**config)
         log.info("%s", project.config_path.read_text())
         self._deployment = Deployment(
             settings | relayed,
@@ -158,6 +174,8 @@ class Trial(ExitStack):
             self.directory / "trial.log",
             self._relay("sqlite", None).port if scenario.sink == "sqlite" else None,
             streaming=chance.random() < 0.3,
+            started=SEQUENCE if self._rounds else "orders",
+            is_conducted=scenario.twist in ("sequence", "wait"),
         )
         self.callback(lambda: [instance.discard() for instance in self._instances])
 
@@ -190,6 +208,13 @@ class Trial(ExitStack):
         else:
             sink |= {"connection": "warehouse", "table": "orders", "mode": mode}
             sink |= {"key": ["id"]} if mode == "upsert" else {}
+        if self.scenario.twist == "partitions":
+            sink["partition_by"] = {"column": "day", "period": "day"}
+        if self.scenario.twist == "wait":
+            self._gate.parent.mkdir()
+            self.project.connections["gate"] = {"folder": "gate"}
+            until = {"marker": "open", "connection": "gate", "every": "10s"}
+            options = {"until": until | {"keep_watching": self._chance.random() < 0.5}}  # and no events
         return {"source": source, "sink": sink, "schedule": "* * * * *", **options}
 
     def run(self, faults, **every_trap):
@@ -203,24 +228,34 @@ class Trial(ExitStack):
             if changes < _CHANGES_PER_FAULT * (counted + 1) and any(it.at_work for it in self._instances):
                 self._model.change()
                 changes += 1
+            if self.scenario.twist == "wait" and self._chance.random() < 0.2:
+                self._gate.unlink() if self._gate.exists() else self._gate.touch()
             changes -= 0.25  # a few come whatever happens, since some traps need a load
             if self._faults.counts.total() > counted:
                 counted, deadline = self._faults.counts.total(), time.monotonic() + _PATIENCE_SECONDS
+                if self._rounds:
+                    self._rounds.after_a_fault()
             assert time.monotonic() < deadline, f"the app has stopped working; see {self._deployment.log}"
         self._faults.stop()
         self._model.finish()
+        if self.scenario.twist == "wait":
+            self._gate.touch()
         complaints = [] if self._settle() else ["no run succeeded once the faults had stopped"]
         found = Counter(self._sink_rows())
         expected = self._model.expected(found)
-        lost, doubled = (sorted(rows.elements()) for rows in (expected - found, found - expected))
+        if self._rounds:
+            numbers, taken = self._rounds.compare(self._sink_rows)
+            expected, found = expected + numbers, found + taken
+        lost, doubled = (sorted(rows.elements(), key=str) for rows in (expected - found, found - expected))
+        complaints += self._misplaced() if self.scenario.twist == "partitions" else []
         complaints += [f"a poison message: {each.reason}" for each in list_poison(self.project.workspace)]
         if watch:
-            doubled = sorted({*doubled, *watch.doubled})
+            doubled = sorted({*doubled, *watch.doubled}, key=str)
             complaints += watch.complaints
         return Verdict(self._faults.counts, expected.total(), lost, doubled, complaints + self._audit())
 
     def _tend(self):
-        """The platform's part. Returns when the last successful run began."""
+        """The platform's part. Returns when the last successful run began to load."""
         for instance in list(self._instances):
             if instance.killed:
                 self._instances.remove(instance)
@@ -236,7 +271,7 @@ class Trial(ExitStack):
         # A step is seven seconds to the app, which must be time enough for a few requests.
         time.sleep(min(max(_STEP_SECONDS, 3 * (time.monotonic() - asked)), 2))
         self._faults.pass_time(7)
-        return success and success.started
+        return success and (success.window_end if self.scenario.twist == "wait" else success.started)
 
     def _settle(self):
         """The app must recover by itself, and one whole run must be enough. Paused workers get their say."""
@@ -254,17 +289,24 @@ class Trial(ExitStack):
             self._faults.pass_time(7)
         return True
 
-    def _sink_rows(self):
-        project = self.project
+    def _sink_rows(self, name="orders", columns=("id", "serial")):
+        project, folder = self.project, "out" if name == "orders" else name
         if self.scenario.sink != "lake":
-            return project.rows(columns=["id", "serial"]) if project.table() else []
+            return project.rows(name, list(columns)) if project.table(name) else []
         if project.container:
-            names = project.container.list_blob_names(name_starts_with="out/")
+            names = project.container.list_blob_names(name_starts_with=f"{folder}/")
             files = [project.container.download_blob(name).readall() for name in names]
         else:
-            files = [path.read_bytes() for path in project.inbox.glob("out/**/*.parquet")]
-        tables = [pq.read_table(io.BytesIO(file), columns=["id", "serial"]) for file in files]
-        return [(row["id"], row["serial"]) for table in tables for row in table.to_pylist()]
+            files = [path.read_bytes() for path in project.inbox.glob(f"{folder}/**/*.parquet")]
+        tables = [pq.read_table(io.BytesIO(file), columns=list(columns)) for file in files]
+        return [tuple(row.values()) for table in tables for row in table.to_pylist()]
+
+    def _misplaced(self):
+        """Each day that has rows must have come to have its partition."""
+        table, days = self.project.table(), {day for (day,) in self._sink_rows(columns=["day"])}
+        with self.project.database.transaction(read_only=True) as session:
+            bounds = {each.date() for each in partitions_of(session, table, table.column("day")).bounds()}
+        return [f"{day} has no partition" for day in sorted(days - bounds)]
 
     def _audit(self):
         audit = verify(self.project.workspace, "orders", deep=True)
