@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from shared.control.store import Value
@@ -28,6 +30,7 @@ LINEAGE = "lineage."  # by a folder's identity for a file, which outlasts a rena
 OPENING = "opening."  # by a hash of their first lines: the latest blobs that began so
 
 _ALIKE_KEPT = 5  # a commit's intent holds each of its records twice
+_READS_AT_ONCE = 8
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zip)?\Z", re.IGNORECASE)
 
 
@@ -51,13 +54,18 @@ class FileJob:
 
     def load(self, paths: Sequence[str]) -> Totals:
         # The records before the source: whatever is found then is no older than what they tell of.
+        self._read_ahead(FILE + path for path in paths)
         taken = {path: (self._value(FILE + path) or {}).get("etag") for path in paths}
         discovery = self.loader.discovery
         current = discovery.current(paths)
         found = discovery.found([path for path in paths if path in current])
         files = [file for file in found if file.etag != taken[file.path]]
         try:
-            for file, content in zip(files, fetch(discovery.lake, files), strict=True):
+            contents = list(fetch(discovery.lake, files))
+            self._read_ahead(
+                key for each in contents if isinstance(each, FileBytes) for key in self._keys(each)
+            )
+            for file, content in zip(files, contents, strict=True):
                 try:
                     if isinstance(content, Exception):
                         raise content
@@ -71,6 +79,25 @@ class FileJob:
             raise
         changes = [(self._read[key], value) for key, value in self._new.items()]
         return self.outbox.commit(self.run.run_id, self._drafts, changes, self._totals)
+
+    def _read_ahead(self, keys: Iterable[str]) -> None:
+        """Side by side, since in Azure each record is a request."""
+        wanted = set(keys) - self._read.keys()
+        with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+            self._read |= {
+                it.key: it for it in threads.map(self.outbox.read, wanted, repeat(self.run.run_id))
+            }
+
+    def _keys(self, content: FileBytes) -> Iterator[str]:
+        """Of the records that a small new file needs."""
+        if content.data is None:
+            return
+        yield OUTPUT + self._name(content.file.path)
+        yield from self._openings(content)
+        if self.converts:
+            yield CONTENT + content.digest()
+        if lineage := self._lineage(content):
+            yield LINEAGE + lineage
 
     def _value(self, key: str) -> Value | None:
         if key not in self._read:
