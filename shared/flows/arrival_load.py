@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Protocol, TypeVar, cast
 
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
-from shared.errors import LakeloadError
+from shared.errors import LakeloadError, TransientError
 from shared.loads.files.discovery import files_of
 from shared.loads.lifecycle import concluded, log_ending
 from shared.loads.loaders import loader_for, persist
@@ -19,6 +21,7 @@ from shared.workspace import Workspace
 
 ARRIVAL = "arrival"  # the trigger of its run
 _PATIENCE = 1.0  # seconds; a longer fault is waited out on the queue, where waiting costs nothing
+_LOOK_UPS_AT_ONCE = 8
 
 T = TypeVar("T")
 
@@ -28,12 +31,18 @@ class _FileLoader(Loader, Protocol):
 
 
 class ArrivalLoad:
-    """`pass_on` puts paths on the queue for another worker."""
+    """`pass_on` puts paths on the queue for another worker, and `give_up` records them as poison."""
 
     def __init__(
-        self, workspace: Workspace, name: str, paths: Sequence[str], pass_on: Callable[[Sequence[str]], None]
+        self,
+        workspace: Workspace,
+        name: str,
+        paths: Sequence[str],
+        pass_on: Callable[[Sequence[str]], None],
+        give_up: Callable[[Sequence[str], Exception], None],
     ) -> None:
-        self._workspace, self._name, self._paths, self._pass_on = workspace, name, paths, pass_on
+        self._workspace, self._name, self._paths = workspace, name, paths
+        self._pass_on, self._give_up = pass_on, give_up
         now = utc_now()
         self._run = Run(new_run_id(now), name, "pipeline", ARRIVAL, RunStatus.RUNNING, now)
         self._context = RunContext(self._run.id, now)
@@ -52,11 +61,11 @@ class ArrivalLoad:
 
     def _load(self, deadline: float) -> list[Problem]:
         loader = cast(_FileLoader, self._persist(lambda: loader_for(self._workspace, self._name)))
-        units = self._persist(lambda: loader.plan_paths(self._paths))
-        if not units:
-            return []
         # Any path in a latest folder stands for all of it, so such a plan cannot be shared out.
         divisible = getattr(self._workspace.pipeline(self._name).source, "latest_folder", None) is None
+        units = self._plan_past_faults(loader) if divisible else self._plan(loader, self._paths)
+        if not units:
+            return []
         if divisible and len(units) > 2 and loader.parallel > 1:
             units = self._keep(units, len(units) // 2)
         for index, unit in enumerate(units):
@@ -71,6 +80,33 @@ class ArrivalLoad:
         with suppress(LakeloadError):  # it also counts a commit whose answer was lost
             self._totals = loader.totals(self._run.id)
         return [problem for problem in problems if problem.path in self._paths]
+
+    def _plan(self, loader: _FileLoader, paths: Sequence[str]) -> list[Unit]:
+        return self._persist(lambda: loader.plan_paths(paths))
+
+    def _plan_past_faults(self, loader: _FileLoader) -> list[Unit]:
+        """A file that cannot be looked up, as in a folder that an ACL forbids, takes no other with it."""
+
+        def is_refused(path: str) -> bool:
+            try:
+                self._plan(loader, [path])
+            except TransientError:
+                raise
+            except LakeloadError:
+                return True
+            return False
+
+        try:
+            return self._plan(loader, self._paths)
+        except TransientError:
+            raise
+        except LakeloadError as error:
+            with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as threads:
+                refused = list(compress(self._paths, threads.map(is_refused, self._paths)))
+            if not (others := [path for path in self._paths if path not in refused]):
+                raise
+            self._give_up(refused, error)
+        return self._plan(loader, others)
 
     def _keep(self, units: list[Unit], count: int) -> list[Unit]:
         self._pass_on([file.path for unit in units[count:] for file in files_of(unit)])

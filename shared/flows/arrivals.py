@@ -85,6 +85,11 @@ def _load_or_put_back(workspace: Workspace, name: str, paths: list[str], waits: 
         for message in files_waiting(name, these, waits + 1 if longest_wait else 0) if these else ():
             open_queue(workspace, ARRIVALS).send(encode(message), delay)
 
+    def give_up(these: Sequence[str], error: Exception) -> None:
+        for message in files_waiting(name, these) if these else ():
+            subject = _subject(message.paths)
+            record_poison(workspace, ARRIVALS, encode(message), describe_error(error), subject, name)
+
     try:
         if Pauses(workspace.store).is_paused(name):
             request_sweep(workspace, name)
@@ -94,7 +99,7 @@ def _load_or_put_back(workspace: Workspace, name: str, paths: list[str], waits: 
             with slot:
                 put_back(paths[_MOST_PATHS:])
                 del paths[_MOST_PATHS:]
-                ArrivalLoad(workspace, name, paths, put_back).run(deadline)
+                ArrivalLoad(workspace, name, paths, put_back, give_up).run(deadline)
         else:
             put_back(paths, _LONGEST_WAIT_FOR_TURN)
     except TransientError as error:
@@ -102,9 +107,7 @@ def _load_or_put_back(workspace: Workspace, name: str, paths: list[str], waits: 
         put_back(paths, _LONGEST_WAIT_IN_OUTAGE)
     except Exception as error:
         # Raising would fail the other pipelines' files too, and a retry would meet the same fault.
-        for message in files_waiting(name, paths):
-            subject = _subject(message.paths)
-            record_poison(workspace, ARRIVALS, encode(message), describe_error(error), subject, name)
+        give_up(paths, error)
 
 
 def _subject(paths: Sequence[str]) -> str:
