@@ -41,6 +41,16 @@ def step(project, sql):
     project.write_config(pipelines={"refresh": {"sql": {"connection": "warehouse", "run": sql}}})
 
 
+def test_a_temporary_table_does_not_outlive_its_run(project):
+    scratch = "TABLE #scratch" if project.database.dialect == "mssql" else "TEMPORARY TABLE scratch"
+    project.sql(CALLS)
+    project.configure(sink={"post_sql": f"CREATE {scratch} (id int); {COUNT}"})
+    for name in ("a.csv", "b.csv"):
+        project.write(name, "id\n1\n")
+        project.load()
+    assert project.rows("calls") == [(1,), (2,)]
+
+
 def test_it_runs_once_after_each_run_that_loaded_rows(project):
     project.sql(CALLS)
     project.configure(source={"max_files": 1}, sink={"post_sql": f"{COUNT} WHERE 'a?' LIKE 'a%'"})

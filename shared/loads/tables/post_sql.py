@@ -22,6 +22,7 @@ def turn_to_run(own: OwnTables, stream: str, option: str) -> Iterator[tuple[Sess
             session.lock(f"lakeload sql {stream}")
             # In full, since the SQL may change the default schema.
             commits = TableName(COMMITS.name, own.schema or session.default_schema())
+            session.spent = True
             yield session, own.database.quote(commits)
     except LakeloadError as error:
         condition = TransientError if isinstance(error, TransientError) else LakeloadError

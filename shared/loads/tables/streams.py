@@ -150,11 +150,13 @@ class Stream:
 
     def note_new_table(self, session: Session) -> None:
         """Other streams that had loaded a table of this name must not take the new one for theirs."""
-        session.execute(
-            f"UPDATE {self.own.name(STREAMS)} SET table_lost = 1 WHERE table_key = ? AND stream IN "
-            f"(SELECT stream FROM {self.own.name(COMMITS)} WHERE row_count > 0)",
-            [self.table_key],
+        loaded = (
+            f"SELECT stream FROM {self.own.name(STREAMS)} WHERE table_key = ? AND stream IN "
+            f"(SELECT stream FROM {self.own.name(COMMITS)} WHERE row_count > 0)"
         )
+        # One UPDATE would wait, on SQL Server, at the row of every stream that is loading.
+        for (stream,) in session.query(loaded, [self.table_key]):
+            self.own.update(session, STREAMS, {"table_lost": 1}, stream=stream)
 
 
 def open_stream(workspace: Workspace, name: str, source: str) -> Stream:
