@@ -78,18 +78,16 @@ class Leases:
         claim = self._store.update(_PARTITION, name, extend)
         return claim is not None and claim["holder"] == holder
 
-    def release(self, name: str, holder: str, version: str | None = None) -> None:
-        """Does nothing unless `holder` has it. The version of its claim, if known, saves a request."""
-        if version:
-            with suppress(LostRace):
-                return self._store.delete(_PARTITION, name, version)
+    def release(self, name: str, holder: str) -> None:
+        """Does nothing unless `holder` has it."""
 
-        def attempt() -> None:
-            current = self._store.get(_PARTITION, name)
-            if current and current.value["holder"] == holder:
-                self._store.delete(_PARTITION, name, current.version)
+        def attempt(current: Document | None) -> tuple[None, bool]:
+            if not current or current.value["holder"] != holder:
+                return None, False
+            self._store.delete(_PARTITION, name, current.version)
+            return None, True
 
-        return until_won(attempt)
+        self._store.revise(_PARTITION, name, attempt)
 
     def _claim(self, holder: str, duration: timedelta, local: bool) -> Value:
         process = self._store.this_process() if local else None
@@ -115,7 +113,6 @@ class Lease:
         self.holder: str = claim.value["holder"]
         self._leases = leases
         self._duration = duration
-        self._version = claim.version
         self._expires = _expiry(claim)
         self._taken_away = False
         self._ending = threading.Event()
@@ -135,7 +132,7 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._ending.set()
         try:
-            self._leases.release(self.name, self.holder, self._version)
+            self._leases.release(self.name, self.holder)
         except LakeloadError as error:  # the work is done, and must not look failed
             log.warning("The lease on %s is left to expire: %s", self.name, describe_error(error))
 

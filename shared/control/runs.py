@@ -17,7 +17,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from shared.control.clock import Clock, utc_now
-from shared.control.store import ABSENT, EXPENDABLE, MAX_WRITES, Store, Value, Write, until_won
+from shared.control.store import ABSENT, EXPENDABLE, MAX_WRITES, Document, Store, Value, Write, until_won
 from shared.errors import LakeloadError, LostRace
 from shared.redaction import redact
 
@@ -120,18 +120,20 @@ class RunLog:
         """`change` may be called again. It gets the run as stored, so a worker that was slow can finish."""
         tally = 0
 
-        def attempt() -> Run:
+        def attempt(found: Document | None) -> tuple[Run | None, bool]:
             nonlocal tally
-            if (found := self._store.get(_PARTITION, f"id.{id}")) is None:
-                raise LakeloadError(f"There is no run {id}; `lakeload runs` lists them")
+            if found is None:
+                return None, False
             before = _parsed(found.value)
             after = change(replace(before, details=dict(before.details)))
             if after == before:
-                return self._seen(before)
+                return self._seen(before), False
             mine, tally = tally, random.randrange(_TALLIES)
-            return self._write(before, after, found.version, mine)
+            return self._write(before, after, found.version, mine), True
 
-        return until_won(attempt)
+        if (run := self._store.revise(_PARTITION, f"id.{id}", attempt)) is None:
+            raise LakeloadError(f"There is no run {id}; `lakeload runs` lists them")
+        return run
 
     def recent(self, name: str | None = None, limit: int = 20, before: str | None = None) -> list[Run]:
         """Newest first. `before` is the id of the last run of the page before."""

@@ -7,7 +7,9 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,6 +25,8 @@ EXPENDABLE = "_"  # begins a partition that decides no load, so a power cut may 
 _MAX_COMMIT = 2_500_000  # characters; a request may have 4 MB, and quotes are escaped once more
 _SPELT_OUT = 200  # characters of an encoded key, before a hash stands for the rest
 _ATTEMPTS = 60
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 1000, 4000  # documents, and characters of each
+_NOTHING = ("", ABSENT)
 _UNSAFE = re.compile(r"[^A-Za-z0-9._-]")
 
 T = TypeVar("T")
@@ -56,6 +60,7 @@ class Store(ABC):
 
     def get(self, partition: str, key: str) -> Document | None:
         found = self._get(_encoded(partition), _encoded(key))
+        self._remember(partition, key, found)
         return _document(*found) if found else None
 
     def create(self, partition: str, key: str, value: Value) -> Document:
@@ -85,6 +90,7 @@ class Store(ABC):
 
     def delete(self, partition: str, key: str, version: str | None = None) -> None:
         """Raises LostRace if the document has another version. One that is gone already is no fault."""
+        self._remembered.pop((partition, key), None)
         self._delete(_encoded(partition), _encoded(key), version)
 
     def commit(self, partition: str, writes: Sequence[Write]) -> str:
@@ -93,7 +99,9 @@ class Store(ABC):
             Row(_encoded(w.key), None if w.value is None else _body(w.key, w.value), w.version)
             for w in writes
         ]
-        return self._commit(_encoded(partition), rows)
+        version = self._commit(_encoded(partition), rows)
+        self._remember(partition, writes[0].key, None if rows[0].body is None else (rows[0].body, version))
+        return version
 
     def scan(
         self, partition: str, prefix: str = "", start: str = "", limit: int | None = None
@@ -113,15 +121,39 @@ class Store(ABC):
         `change` is called again whenever someone else wrote first.
         """
 
-        def attempt() -> Value | None:
-            current = self.get(partition, key)
+        def attempt(current: Document | None) -> tuple[Value | None, bool]:
             # A copy, so that a change which edits it and then declines does not alter the answer.
             value = change(json.loads(json.dumps(current.value)) if current else None)
             if value is None:
-                return current.value if current else None
-            return self.replace(partition, key, value, current.version if current else ABSENT).value
+                return current.value if current else None, False
+            return self.replace(partition, key, value, current.version if current else ABSENT).value, True
 
-        return until_won(attempt)
+        return self.revise(partition, key, attempt)
+
+    def revise(self, partition: str, key: str, attempt: Callable[[Document | None], tuple[T, bool]]) -> T:
+        """`attempt` may write, on condition of the version, and gives its result and whether it wrote.
+
+        To save a read, it first gets the document as this process last saw it. That guess counts only if a
+        write proves it right.
+        """
+        if remembered := self._remembered.get((partition, key)):
+            with suppress(LostRace):
+                result, has_written = attempt(None if remembered == _NOTHING else _document(*remembered))
+                if has_written:
+                    return result
+        return until_won(lambda: attempt(self.get(partition, key)))[0]
+
+    @cached_property
+    def _remembered(self) -> dict[tuple[str, str], tuple[str, str]]:
+        return {}
+
+    def _remember(self, partition: str, key: str, found: tuple[str, str] | None) -> None:
+        if len(self._remembered) >= _MOST_REMEMBERED:
+            self._remembered.clear()
+        if found and len(found[0]) > _LONGEST_REMEMBERED:
+            self._remembered.pop((partition, key), None)
+        else:
+            self._remembered[partition, key] = found or _NOTHING
 
     def this_process(self) -> str | None:
         """A token by which others can ask whether this process lives, where the store can tell."""

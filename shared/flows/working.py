@@ -89,6 +89,8 @@ class _Shift:
                     out_of_time = self._do_tasks(slot, context)
             except Cancelled as reason:
                 return self._stop(reason)
+            if self.run.finished:
+                return None
             tasks = self.board.read()
             if tasks.failure:
                 self._stop(LakeloadError(tasks.failure))
@@ -133,7 +135,8 @@ class _Shift:
             except Exception as error:
                 failure = describe_error(error)
             finally:
-                self.board.release(task, slot, self.loaded, done=done, failure=failure)
+                if not self.run.finished:
+                    self.board.release(task, slot, self.loaded, done=done, failure=failure)
             if self._is_over(slot):
                 return True
 
@@ -185,7 +188,9 @@ class _Shift:
 
     def _finish(self, context: RunContext, tasks: Tasks) -> bool:
         problems = finish(self.workspace, self.run.name, context)
-        persist(self.workspace, lambda: end_run(self.workspace, self.run, None, problems, tasks.totals))
+        self.run = persist(
+            self.workspace, lambda: end_run(self.workspace, self.run, None, problems, tasks.totals)
+        )
         self.board.clear()
         return False
 

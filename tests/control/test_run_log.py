@@ -161,6 +161,6 @@ def test_runs_cost_few_requests(relay, table, new_run):
     with Leases(store).acquire("orders", "a", timedelta(minutes=1)):
         run = runs.add(new_run(status="running"))
         runs.update(run.id, lambda run: replace(run, status=RunStatus.SUCCEEDED))
-    assert len(relay.requests) == 6
+    assert len(relay.requests) == 5
     runs.add(new_run())
-    assert len(relay.requests) == 6 + 2
+    assert len(relay.requests) == 5 + 2

@@ -1,3 +1,4 @@
+import copy
 import sqlite3
 import subprocess
 import sys
@@ -127,6 +128,25 @@ def test_an_update_that_declines_changes_nothing(store):
     created = store.create("p", "k", {"n": 1})
     assert store.update("p", "k", lambda value: value.clear()) == {"n": 1}
     assert store.get("p", "k") == created
+
+
+def test_an_update_needs_no_read_of_what_this_process_saw_last(relay, table):
+    store = TableStore(relay.account, table)
+    store.put("p", "k", {"n": 0})
+    relay.requests.clear()
+    assert (store.update("p", "k", count_up), relay.requests) == ({"n": 1}, ["PUT"])
+
+
+@pytest.mark.parametrize("seen", [None, {"n": 1}])
+def test_what_this_process_saw_last_never_overrules_another(store, seen):
+    rival = copy.copy(store)
+    store.put("p", "k", seen) if seen else store.get("p", "k")
+    rival.put("p", "k", {"n": 5})
+    assert store.update("p", "k", count_up) == {"n": 6}
+    rival.put("p", "k", {"n": 9})
+    assert store.update("p", "k", lambda value: None if value["n"] == 6 else {"n": 0}) == {"n": 0}
+    rival.delete("p", "k")
+    assert store.update("p", "k", count_up) == {"n": 1}
 
 
 def test_racing_updates_all_count(store):
