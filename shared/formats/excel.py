@@ -4,7 +4,9 @@ import io
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import reduce
 from itertools import chain, islice
+from operator import iadd
 from types import NoneType
 from typing import Any, BinaryIO
 
@@ -25,6 +27,7 @@ from shared.config.reading import ReadOptions
 from shared.errors import BadData, BadRow
 from shared.formats.heading import SAMPLE_ROWS, Row, find_header
 from shared.formats.limits import MAX_WORKBOOK_BYTES, MB, check_columns
+from shared.formats.machine_text import column_of, json_lines
 from shared.formats.naming import Chosen, choose_columns, given_names, headerless_names
 from shared.formats.records import PLAIN, Records, lines_from, mixed
 from shared.formats.workbook import check_sheet, check_workbook
@@ -32,6 +35,9 @@ from shared.formats.workbook import check_sheet, check_workbook
 _BATCH_CELLS = 250_000
 _XLS = b"\xd0\xcf\x11\xe0"
 _EXACT_INTEGERS = 2**53
+_SPACE_FOR_T = bytes.maketrans(b"T", b" ")
+# Where JSON's spelling may not be ours: an exponent, minus zero, noise past 15 digits, or a padded fraction.
+_UNLIKE_JSON = r"\de|^-0$|^[-\d.]{16}|\.\d*0$"
 
 Numbered = tuple[int, list[Any]]  # a row's number, as Excel shows it, and its cells
 
@@ -126,10 +132,11 @@ def _filled_rows(sheet: CalamineSheet, skip: int) -> Iterator[Numbered]:
 def _records(
     rows: list[Numbered], chosen: Sequence[Chosen], options: ReadOptions, facts: dict[str, str]
 ) -> Records:
-    cells = list(zip(*(row for _, row in rows), strict=True))
+    cells: list[Any] = reduce(iadd, (row for _, row in rows), [])
+    width = len(rows[0][1]) if rows else 0
     fields, columns, bad = [], [], dict[int, BadRow]()
     for position, name, nameless in chosen:
-        values = cells[position] if position < len(cells) else [None] * len(rows)
+        values = cells[position::width] if position < width else [None] * len(rows)
         types = set(map(type, values)) - {NoneType}
         if CellError in types:
             for index, cell in enumerate(values):
@@ -153,9 +160,12 @@ def _as_text(cells: Sequence[Any], types: set[type]) -> tuple[pa.Array, dict[byt
     if types <= {str}:
         texts = pa.array(cells, pa.string())
         return pc.if_else(pc.equal(texts, ""), pa.scalar(None, pa.string()), texts), None
-    if types in ({float}, {int}, {bool}, {date}):
-        texts = pa.array(cells).cast(pa.string())
-        if not pc.any(pc.match_substring_regex(texts, r"e\+|e-|^-0$|.{17}")).as_py():
+    if types <= {float, int, bool, date, datetime, time}:
+        texts = column_of(json_lines(cells).translate(_SPACE_FOR_T, b'"').replace(b".0\n", b"\n"))
+        if not texts.null_count or texts.null_count == cells.count(None):  # JSON has null for NaN too
+            unlike = pc.match_substring_regex(texts, _UNLIKE_JSON)
+            if respelled := [_spelled(cells[index]) for index in pc.indices_nonzero(unlike).to_pylist()]:
+                texts = pc.replace_with_mask(texts, unlike, pa.array(respelled, pa.string()))
             return texts, PLAIN
     texts = pa.array(map(_spelled, cells), pa.string(), size=len(cells))
     if str in types:

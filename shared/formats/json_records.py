@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import GenericAlias
 from typing import Any, BinaryIO
 
@@ -10,13 +11,15 @@ import msgspec
 
 from shared.config.reading import ReadOptions
 from shared.errors import BadData, BadRow
-from shared.formats.json_columns import TOO_DEEP, Rows, struct_of, to_batch
+from shared.formats.json_columns import TOO_DEEP, Rows, keys_of, struct_of, to_batch
 from shared.formats.limits import MAX_RECORD_BYTES, MB
 from shared.formats.records import Records, lines_from
 from shared.formats.text import LINE_END, Text, count_lines
 
 _BLOCK_BYTES = MB * 2  # as Python objects, a block takes ten times this
+_SAMPLE_BYTES = 32 * 1024  # of a block, to learn its keys from
 _LINES_AT_ONCE = 50_000
+_CELLS_AT_ONCE = 2_000_000  # a key that an object leaves out takes a cell too
 _NOT_AN_OBJECT = "the record is not a JSON object, so it has no column names"
 _ONE_VALUE = "; the records must be the file's lines, or the items of an array that is the whole file"
 
@@ -57,14 +60,21 @@ def _decoded(decode: Callable[[bytes], Any], data: bytes) -> Any:
 
 
 def _decoded_rows(data: bytes, in_array: bool) -> Rows | None:
-    """As structs if the first object is flat and all the others have its keys, or else as dicts."""
-    first = _decoded(_OBJECT.decode, data[in_array : data.find(b"}") + 1])
-    for row in filter(None, (struct_of(list(first or ())), dict[str, Any])):
+    """As structs if the first objects show all the keys, or else as dicts."""
+
+    def decoded(row: Any, data: bytes) -> Rows | None:
         decoder = msgspec.json.Decoder(GenericAlias(list, row) if in_array else row, float_hook=msgspec.Raw)
-        rows: Rows | None = _decoded(decoder.decode if in_array else decoder.decode_lines, data)
-        if rows is not None:
+        return _decoded(decoder.decode if in_array else decoder.decode_lines, data)
+
+    if len(data) > _SAMPLE_BYTES:
+        start = data[:_SAMPLE_BYTES]
+        start = start[: _items_end(start)] + b"]" if in_array else start[: start.rfind(b"\n") + 1]
+        sample = decoded(dict[str, Any], start) or []
+        most_rows = len(data) - len(data.replace(b"{", b""))
+        struct = struct_of(sample) if most_rows * len(keys_of(sample)) <= _CELLS_AT_ONCE else None
+        if struct and (rows := decoded(struct, data)):
             return rows
-    return None
+    return decoded(dict[str, Any], data)
 
 
 def _read_lines(text: Text, options: ReadOptions) -> Iterator[Records]:
@@ -72,24 +82,28 @@ def _read_lines(text: Text, options: ReadOptions) -> Iterator[Records]:
     while True:
         line = text.line
         if data := text.take(text.whole_lines()):
-            yield from _line_records(data, line, options, facts)
+            yield from _line_records(data, range(line, text.line + (data[-1] not in b"\r\n")), options, facts)
         if text.ended:
             return
         text.read_more(_ONE_VALUE)
 
 
-def _line_records(data: bytes, line: int, options: ReadOptions, facts: dict[str, str]) -> Iterator[Records]:
+def _line_records(
+    data: bytes, lines: range, options: ReadOptions, facts: dict[str, str]
+) -> Iterator[Records]:
     def pieces() -> list[Piece]:
-        return [(number, raw) for number, raw in enumerate(data.splitlines(), line) if raw.strip()]
+        return [(number, raw) for number, raw in zip(lines, data.splitlines(), strict=True) if raw.strip()]
 
     rows = _decoded_rows(data, in_array=False)
-    # The decoder also takes two objects on a line, or one on two, which would put the line numbers out.
-    if rows is not None and (
-        len(rows) == data.count(b"\n") + (data[-1:] != b"\n") or len(rows) == len(pieces())
-    ):
-        yield _records(rows, lambda: [number for number, _ in pieces()], (), options, facts)
+    # The decoder also takes two objects on a line, or one on two, which are bad rows here.
+    if rows is not None and (len(rows) == len(lines) or len(rows) == len(pieces())):
+        yield from _records(rows, partial(_lines_of, data, lines.start, in_array=False), (), options, facts)
     else:
         yield from _one_by_one(pieces(), options, facts)
+
+
+def _lines_of(data: bytes, line: int, in_array: bool) -> list[int]:
+    return [number for number, _ in _scan(data, line, in_array, ended=True, part=True)[0]]
 
 
 def _read_document(text: Text, options: ReadOptions, in_array: bool) -> Iterator[Records]:
@@ -100,12 +114,8 @@ def _read_document(text: Text, options: ReadOptions, in_array: bool) -> Iterator
         if in_array and (quick := _whole_items(text)):
             rows, data = quick
             closed = text.ended
-
-            def lines(data: bytes = data, line: int = line) -> list[int]:
-                return [number for number, _ in _scan(data, line, in_array=True, ended=True, part=True)[0]]
-
             if rows:
-                yield _records(rows, lines, (), options, facts)
+                yield from _records(rows, partial(_lines_of, data, line, in_array=True), (), options, facts)
         else:
             pieces, size, closed = _scan(text.pending, line, in_array, text.ended)
             text.take(size)
@@ -118,21 +128,26 @@ def _read_document(text: Text, options: ReadOptions, in_array: bool) -> Iterator
 
 
 def _whole_items(text: Text) -> tuple[Rows, bytes] | None:
-    """Takes the items up to where the braces balance. Only the end of an item leaves text that decodes."""
     data = text.pending
     if text.ended:
         rows = _decoded_rows(b"[" + data, in_array=True)
         return None if rows is None else (rows, text.take(len(data)))
-    end, depth = len(data), data.count(b"{") - data.count(b"}")
+    end = _items_end(data)
+    rows = _decoded_rows(b"[%b]" % data[:end], in_array=True)
+    return (rows, text.take(data.index(b",", end) + 1)) if rows else None
+
+
+def _items_end(data: bytes) -> int:
+    """Where braces last balance before a comma, or 0. Only the end of an item leaves text that decodes."""
+    end, depth = len(data), len(data.replace(b"}", b"")) - len(data.replace(b"{", b""))
     for _ in range(10_000):
         if not (brace := data.rfind(b"}", 0, end - 1) + 1):
             break
         depth -= data.count(b"{", brace, end) - data.count(b"}", brace, end)
         end = brace
-        if depth == 0 and (comma := _COMMA.match(data, end)):
-            rows = _decoded_rows(b"[%b]" % data[:end], in_array=True)
-            return None if rows is None else (rows, text.take(comma.end()))
-    return None
+        if depth == 0 and _COMMA.match(data, end):
+            return end
+    return 0
 
 
 def _scan(
@@ -186,7 +201,7 @@ def _one_by_one(pieces: Sequence[Piece], options: ReadOptions, facts: dict[str, 
                 raise BadData(BadRow(TOO_DEEP, line)) from None
             except msgspec.DecodeError as error:
                 bad.append(BadRow(_reason(str(error), raw), line, raw=raw.decode()))
-        yield _records(rows, lines.copy, tuple(bad), options, facts)
+        yield from _records(rows, lines.copy, tuple(bad), options, facts)
 
 
 def _reason(error: str, raw: bytes) -> str:
@@ -208,8 +223,13 @@ def _records(
     bad: tuple[BadRow, ...],
     options: ReadOptions,
     facts: dict[str, str],
-) -> Records:
-    def lines(wanted: Sequence[int]) -> list[int]:
-        return lines_from(all_lines())(wanted)
+) -> Iterator[Records]:
+    keys = keys_of(rows)
+    size = _CELLS_AT_ONCE // max(len(keys), 1) + 1
+    for start in range(0, max(len(rows), 1), size):
 
-    return Records(to_batch(rows, options, lines), lines, bad, facts)
+        def lines(wanted: Sequence[int], start: int = start) -> list[int]:
+            return lines_from(all_lines()[start:])(wanted)
+
+        batch = to_batch(rows[start : start + size], keys, options, lines)
+        yield Records(batch, lines, () if start else bad, facts)

@@ -6,18 +6,24 @@ import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import isal_zlib
+
 from shared.errors import BadData, BadRow
 from shared.formats.archives import opened_zip
 from shared.formats.limits import MAX_SHARED_TEXT_BYTES, MAX_SHEET_CELLS, MAX_WORKBOOK_XML_BYTES, MB
 
 _INSTEAD = "save it as CSV, which has no such limit"
 _MAX_INDEX_BYTES = 16 * MB
+_STRETCH_BYTES = MB
 _END_BYTES = 4096
 # The address of a cell with content: one that is only formatted closes itself.
-# The two blanks take the columns and the rows that are known already.
-_ADDRESS = rb""" r=["'](?!%b%b["'])([A-Za-z]+)(\d+)["'][^>]*+(?<!/)>"""
+_ADDRESS = rb""" r=["']%b["'](?:[^>]*[^/>])?>"""
+_ANY_ADDRESS = re.compile(_ADDRESS % rb"([A-Za-z]+)(\d+)")
+_NO_RESULT = rb"</f>(?:<v ?/>|<v></v>)?</c>"
 _UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="(?:str|inlineStr)")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="(?:str|inlineStr)")[^>]*><f[^>]*>[^<]*' + _NO_RESULT
 )
 
 
@@ -47,14 +53,16 @@ def check_sheet(content: bytes, name: str) -> None:
     with opened_zip(io.BytesIO(content)) as archive:
         for xml in _stretches(archive, _sheet_entry(archive, name)):
             # The end of a stretch mostly holds its corner, which leaves no address to collect from the rest.
-            corner = _far_corner(xml, _far_corner(xml[-_END_BYTES:], corner))
+            corner = _far_corner(xml[-_END_BYTES:], corner)
+            if _holds(xml, _address_beyond(*corner)):
+                corner = _far_corner(xml, corner)
             columns, rows = _column_number(corner[0]), corner[1]
             if columns * rows > MAX_SHEET_CELLS:
                 raise BadData(
                     f"sheet {name!r} spans at least {rows:,} rows by {columns:,} columns, past the limit of "
                     f"{MAX_SHEET_CELLS:,} cells; clear any stray cell far from the table, or {_INSTEAD}"
                 )
-            if b"</f>" in xml and (cell := _UNCALCULATED.search(xml)):
+            if _holds(xml, _NO_RESULT) and (cell := _UNCALCULATED.search(xml)):
                 reason = (
                     f"the formula in cell {(cell[1] + cell[2]).decode()} was never calculated; "
                     "open the workbook in Excel and save it"
@@ -77,32 +85,45 @@ def _sheet_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
 
 def _stretches(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(entry) as stream:
+        # Three times as fast as zlib, and zipfile has no other way to be given it.
+        vars(stream)["_decompressor"] = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         overlap = b""  # so that a cell on the boundary is seen whole
-        while block := stream.read(MB):
-            yield overlap + block
-            overlap = block[-1024:]
+        try:
+            while block := stream.read(_STRETCH_BYTES):
+                yield overlap + block
+                overlap = block[-1024:]
+        except isal_zlib.error as error:
+            raise zipfile.BadZipFile(error) from None
+
+
+def _holds(xml: bytes, pattern: bytes) -> bool:
+    """Arrow searches several times faster than `re` does, but does not say what it found."""
+    return pc.match_substring_regex(pa.scalar(xml, pa.binary()), pattern).as_py()
 
 
 def _far_corner(xml: bytes, known: tuple[bytes, int]) -> tuple[bytes, int]:
     """The last column and the last row, of the `known` corner and the cells in `xml`."""
-    column, row = known
-    beyond = re.findall(_ADDRESS % (_up_to(column, b"AZ"), _up_to(b"%d" % row, b"09")), xml)
-    columns = {letters[:8].upper() for letters, _ in beyond}
-    rows = {int(digits[:12]) for _, digits in beyond}
-    return max({column, *columns}, key=_column_number), max({row, *rows})
+    addresses = _ANY_ADDRESS.findall(xml)
+    columns = {letters[:8].upper() for letters, _ in addresses}
+    rows = {int(digits[:12]) for _, digits in addresses}
+    return max({known[0], *columns}, key=_column_number), max({known[1], *rows})
 
 
-def _up_to(last: bytes, alphabet: bytes) -> bytes:
-    """A pattern for the numerals up to `last`, given the first and last characters of their alphabet."""
+def _address_beyond(column: bytes, row: int) -> bytes:
+    return _ADDRESS % (rb"(?i:%b\d+|[A-Z]+%b)" % (_after(column, b"AZ"), _after(b"%d" % row, b"09")))
+
+
+def _after(last: bytes, alphabet: bytes) -> bytes:
+    """A pattern for the numerals after `last`, given the first and last characters of their alphabet."""
     low, high = alphabet
     anything = b"[%c-%c]" % (low, high)
-    lower = [
-        b"%b[%c-%c]%b" % (last[:place], low, character - 1, anything * (len(last) - place - 1))
+    higher = [
+        b"%b[%c-%c]%b" % (last[:place], character + 1, high, anything * (len(last) - place - 1))
         for place, character in enumerate(last)
-        if character > low
+        if character < high
     ]
-    shorter = b"%b{0,%d}" % (anything, max(len(last) - 1, 0))
-    return b"(?:%b)" % b"|".join([*lower, last, shorter])
+    longer = b"%b{%d,}" % (anything, len(last) + 1)
+    return b"(?:%b)" % b"|".join([*higher, longer])
 
 
 def _column_number(letters: bytes) -> int:

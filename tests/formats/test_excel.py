@@ -1,8 +1,9 @@
 """Workbooks."""
 
 import io
+import math
 import random
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import openpyxl
@@ -24,6 +25,12 @@ def workbook(hidden=(), **sheets):
             sheet.append(row)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
+
+
+def with_damaged_sheet():
+    content, name = workbook(S=[["id"], [1]]), b"xl/worksheets/sheet1.xml"
+    start = content.index(name) + len(name)
+    return content[:start] + b"\xff" + content[start + 1 :]
 
 
 def test_cells_load_as_excel_shows_them(project):
@@ -94,9 +101,10 @@ def test_a_sheet_without_a_header(table):
         (workbook(S=[["id", "twice"], [1, "=A2*2"]]), "the formula in cell B2 was never calculated"),
         (workbook(S=[["id"], *[[]] * 20_000, {1000: "stray"}]), "past the limit of 12,000,000 cells"),
         (workbook(S=[["id"], [1]])[:-200], "cut short"),
+        (with_damaged_sheet(), "damaged"),
         (b"id,qty\n1,2\n", "set `format: csv`"),
     ],
-    ids=["formula", "stray cell", "cut", "text"],
+    ids=["formula", "stray cell", "cut", "damaged", "text"],
 )
 def test_what_cannot_be_read_names_its_cause(refusal, content, cause):
     assert cause in refusal("a.xlsx", content)
@@ -115,9 +123,35 @@ def test_a_sheet_is_measured_to_its_farthest_cells(monkeypatch, seed):
     columns = max(column_index_from_string(letters) for row in rows for letters in row)
     content = workbook(S=rows)
     monkeypatch.setattr("shared.formats.workbook._END_BYTES", chance.choice([1, 300, 4096]))
-    monkeypatch.setattr("shared.formats.workbook.MB", chance.choice([2000, 2**20]))
+    monkeypatch.setattr("shared.formats.workbook._STRETCH_BYTES", chance.choice([2000, 2**20]))
     monkeypatch.setattr("shared.formats.workbook.MAX_SHEET_CELLS", columns * len(rows))
     check_sheet(content, "S")
     monkeypatch.setattr("shared.formats.workbook.MAX_SHEET_CELLS", columns * len(rows) - 1)
     with pytest.raises(BadData, match=f"{len(rows):,} rows by {columns} columns"):
         check_sheet(content, "S")
+
+
+def random_cell(chance, kind):
+    moment = datetime(1900, 1, 1) + timedelta(seconds=chance.randrange(10**10))
+    moment = moment.replace(microsecond=chance.choice([0, 0, 500_000, 123_456]))
+    digits = chance.randrange(10 ** chance.randint(1, 18)) * chance.choice([1, -1])
+    return [
+        float(digits),
+        digits / 10 ** chance.randint(0, 25),
+        digits * 10.0 ** chance.randint(-300, 280),
+        chance.choice([0.0, -0.0, 0.1 + 0.2, 2.0**53, 2.0**53 + 2, 1e15, 1e16, 1e-5, math.nan, -math.inf]),
+        digits,
+        digits > 0,
+        moment,
+        moment.date(),
+        moment.time(),
+        None,
+    ][kind]
+
+
+def test_a_column_is_spelled_as_its_cells_are_one_by_one():
+    chance = random.Random(1)
+    for _ in range(1000):
+        cells = [random_cell(chance, kind) for kind in chance.choices(chance.sample(range(10), 2), k=8)]
+        texts, _ = excel._as_text(cells, set(map(type, cells)) - {type(None)})
+        assert texts.to_pylist() == list(map(excel._spelled, cells))

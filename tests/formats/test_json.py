@@ -139,7 +139,42 @@ def test_structs_read_as_dicts_do(monkeypatch, whole, between):
     chance = random.Random(1)
     files = [whole % between.join(random_objects(chance)) for _ in range(300)]
     monkeypatch.setattr(json_records, "_BLOCK_BYTES", 300)
-    assert type(json_records._decoded_rows(b'{"a": 1}', in_array=False)[0]) is not dict
-    with_structs = list(map(outcome, files))
-    monkeypatch.setattr(json_records, "struct_of", lambda keys: None)
-    assert with_structs == list(map(outcome, files))
+    with_dicts = list(map(outcome, files))
+    monkeypatch.setattr(json_records, "_SAMPLE_BYTES", 100)
+    many = (whole % between.join(['{"a": 1}', '{"b": 2}'] * 20)).encode()
+    assert type(json_records._decoded_rows(many, in_array=whole[0] == "[")[0]) is not dict
+    assert list(map(outcome, files)) == with_dicts
+
+
+def test_a_column_spells_each_value_as_the_file_does():
+    chance = random.Random(2)
+    plain = ["7", "-12", "9" * 30, "1.50", "-0.0", "1E+3", "1e400", "true", "false", "null"]
+    strings = ['"null"', '""', '"1.5"', '"a\\nb"', '"[{"', '"\\u00e9\\"\\\\"', '"東京"']
+    nested = ["[]", '{"a":[1.10,null]}', '["a\\nb"]']
+    for _ in range(300):
+        values = chance.choices(chance.sample(plain + strings + nested, 3), k=6)
+        [(batch, *_)] = outcome("".join(f'{{"a": {value}}}\n' for value in values))
+        assert batch["a"].to_pylist() == [
+            json.loads(value) if value in (*strings, "null") else value for value in values
+        ]
+
+
+def test_rows_that_leave_out_most_keys_come_in_small_batches(monkeypatch):
+    monkeypatch.setattr(json_records, "_CELLS_AT_ONCE", 1000)
+    parts = outcome("".join(f'{{"k{line % 100}": {line}}}\n' for line in range(1, 501)))
+    assert max(len(batch) for batch, *_ in parts) <= 11
+    assert [line for _, _, lines, _ in parts for line in lines] == list(range(1, 501))
+    assert [value for batch, *_ in parts for value in batch["k0"].drop_null().to_pylist()] == [
+        str(line) for line in range(100, 501, 100)
+    ]
+
+
+def test_two_objects_on_a_line_keep_their_line_beside_an_empty_one():
+    [(_, _, lines, _)] = outcome('{"a": 1}\n\n{"a": 2} {"a": 3}\n')
+    assert lines == [1, 3, 3]
+
+
+@pytest.mark.parametrize("depth", [100, 101])
+def test_nesting_has_a_limit(depth):
+    found = outcome(f'{{"a": "{"[" * 300}"}}\n{{"a": {"[" * depth}{"]" * depth}}}\n')
+    assert (found == "line 2, column 'a': a value is nested deeper than the limit of 100") == (depth > 100)
