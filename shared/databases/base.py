@@ -62,6 +62,7 @@ class Session(ABC):
         self.database = database
         self.connection = connection
         self.staged: list[TableName] = []
+        self.spent = False  # a user's SQL may have left temporary tables or settings on the connection
         self._savepoints = itertools.count()
 
     @abstractmethod
@@ -97,6 +98,11 @@ class Session(ABC):
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with self.cursor(sql, parameters) as cursor:
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+
+    def holds(self, table: TableName, condition: str = "1 = 1") -> bool:
+        """Whether any row meets the condition."""
+        select = f"SELECT 1 AS found FROM {self.database.quote(table)} WHERE {condition}"
+        return bool(self.query(self.database.first_rows(select, 1)))
 
     def default_schema(self) -> str:
         """Where a table goes whose name has no schema."""
@@ -145,12 +151,20 @@ class Session(ABC):
         propagates unchanged. The iterator must not use this session.
         """
 
-    def stage(self, columns: Sequence[Column], batches: "Iterable[pa.RecordBatch]") -> TableName:
-        """Put rows in a new table of these columns, collations too, which goes when the session ends."""
+    def stage(
+        self, columns: Sequence[Column], batches: "Iterable[pa.RecordBatch]", reused: TableName | None = None
+    ) -> TableName:
+        """Put rows in a table of these columns, collations too, which goes when the session ends.
+
+        A `reused` one loses its rows first, so that space and locks do not grow with a load.
+        """
         plain = tuple(Column(column.name, column.type, native=column.native) for column in columns)
-        table = Table(TableName(f"lakeload_stage_{uuid.uuid4().hex}"), plain)
-        table = replace(table, name=self.create_staging(table))
-        self.staged.append(table.name)
+        table = Table(reused or TableName(f"lakeload_stage_{uuid.uuid4().hex}"), plain)
+        if reused:
+            self.clear_staging(reused)
+        else:
+            table = replace(table, name=self.create_staging(table))
+            self.staged.append(table.name)
         self.insert(table, batches)
         return table.name
 
@@ -160,6 +174,9 @@ class Session(ABC):
         self.execute(f"CREATE TEMPORARY TABLE {self.database.quote(table.name)} ({columns})")
         return table.name
 
+    def clear_staging(self, name: TableName) -> None:
+        self.clear(name)
+
     def insert_select(self, table: Table, names: Sequence[str], select: str) -> int:
         """INSERT the rows of a SELECT, into identity columns too."""
         database = self.database
@@ -167,15 +184,13 @@ class Session(ABC):
             f"INSERT INTO {database.quote(table.name)} ({database.quote_all(names)}) {select}"
         )
 
-    def update_from(
-        self, table: TableName, staged: TableName, key: Sequence[str], names: Sequence[str]
-    ) -> int:
+    def update_from(self, table: Table, staged: TableName, key: Sequence[str], names: Sequence[str]) -> int:
         """Set the named columns of each row whose key is in `staged`."""
         quote = self.database.quote
         changes = ", ".join(f"{quote(name)} = s.{quote(name)}" for name in names)
-        same_key = " AND ".join(f"t.{quote(name)} = s.{quote(name)}" for name in key)
+        same_key = self.database.finds(table, key, "t", "s")
         return self.execute(
-            f"UPDATE {quote(table)} AS t SET {changes} FROM {quote(staged)} AS s WHERE {same_key}"
+            f"UPDATE {quote(table.name)} AS t SET {changes} FROM {quote(staged)} AS s WHERE {same_key}"
         )
 
     def clear(self, table: TableName) -> None:
@@ -267,7 +282,7 @@ class Database(Dialect):
                 if not ended:
                     session.rollback()
                 session.tidy()
-                reusable = True
+                reusable = not session.spent
         finally:
             (self.pool.give if reusable else discard)(session.connection)
 

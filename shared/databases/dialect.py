@@ -81,6 +81,13 @@ class Dialect(ABC):
         """Limit a SELECT, which may end in ORDER BY."""
         return f"{select} LIMIT {count:d}"
 
+    def same_key(self, key: Sequence[str], left: str, right: str) -> str:
+        return " AND ".join(f"{left}.{name} = {right}.{name}" for name in map(self.quote, key))
+
+    def finds(self, table: Table, key: Sequence[str], alias: str, staged: str) -> str:
+        """The condition that joins each staged row to the rows of `table` with its key."""
+        return self.same_key(key, alias, staged)
+
     def sort_expression(self, column_sql: str, type: ColumnType) -> str:
         """What to order and compare by, so that values of this type sort by their meaning."""
         return column_sql

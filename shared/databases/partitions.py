@@ -52,8 +52,7 @@ class Partitions(ABC):
         return f"{self.column_sql} >= {self.literal(start)} AND {self.before(end)}"
 
     def holds(self, condition: str) -> bool:
-        select = f"SELECT 1 AS found FROM {self.table_sql} WHERE {condition}"
-        return bool(self.session.query(self.database.first_rows(select, 1)))
+        return self.session.holds(self.table.name, condition)
 
 
 def partitions_of(session: Session, table: Table, column: Column) -> Partitions:

@@ -21,7 +21,7 @@ def test_v14_hostile_names_stay_names(database, count):
     insert(database, table, written)
     with database.transaction() as session:
         staged = session.stage(table.columns, [batch(table, written)])
-        assert session.update_from(table.name, staged, ["id"], HOSTILE) == count
+        assert session.update_from(table, staged, ["id"], HOSTILE) == count
     assert rows(database, table) == written
     select = f"SELECT {database.quote_all(HOSTILE)} FROM {database.quote(table.name)} WHERE id = ?"
     assert read(database, select, [0]) == [tuple(HOSTILE)]

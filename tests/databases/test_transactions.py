@@ -89,7 +89,7 @@ def test_staged_rows_merge_and_then_go(database):
     with database.transaction() as session:
         staged = session.stage(table.columns, [batch(table, [(1, "new"), (3, "added")])])
         source = f"SELECT id, note FROM {database.quote(staged)}"
-        assert session.update_from(table.name, staged, ["id"], ["note"]) == 1
+        assert session.update_from(table, staged, ["id"], ["note"]) == 1
         assert session.insert_select(table, ["id", "note"], f"{source} WHERE id = 3") == 1
     assert rows(database, table) == [(1, "new"), (2, "kept"), (3, "added")]
     assert database.table_names() == [table.name]

@@ -1,22 +1,23 @@
-from shared.databases.postgresql.session import PostgresSession
+from shared.loads.tables.merging import Merge
 from tests.support.project import Project
 
-SCANS = "SELECT sum(seq_scan + idx_scan) FROM pg_stat_xact_user_tables WHERE relname = 'orders'"
+ROWS_READ = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'orders'"
 
 
-def test_adding_rows_to_a_table_known_as_empty_does_not_scan_it_for_each(tmp_path, postgres_url, monkeypatch):
-    insert_select, scans = PostgresSession.insert_select, []
+def test_a_merge_reads_only_the_rows_that_it_meets(tmp_path, postgres_url, monkeypatch):
+    write, read = Merge.write, []
 
-    def counting(session, *arguments):
-        before = session.query(SCANS)[0][0]
-        count = insert_select(session, *arguments)
-        scans.append(session.query(SCANS)[0][0] - before)
+    def counting(merge, session, *arguments):
+        [(before,)] = session.query(ROWS_READ)
+        count = write(merge, session, *arguments)
+        read.append(session.query(ROWS_READ)[0][0] - before)
         return count
 
-    monkeypatch.setattr(PostgresSession, "insert_select", counting)
+    monkeypatch.setattr(Merge, "write", counting)
     with Project(tmp_path, postgres_url) as project:
-        project.sql("CREATE TABLE orders (id bigint PRIMARY KEY, n int)", "ANALYZE orders")
+        project.sql("CREATE TABLE orders (id bigint PRIMARY KEY, n int)")
+        project.sql("INSERT INTO orders SELECT 2 * n, 0 FROM generate_series(1, 20000) n", "ANALYZE orders")
         project.configure(sink={"mode": "upsert"})
-        project.write("a.csv", "id,n\n" + "".join(f"{id},1\n" for id in reversed(range(1000))))
-        assert project.load() == (1, 1000)
-    assert max(scans) <= 1
+        project.write("a.csv", "id,n\n" + "".join(f"{id},1\n" for id in range(40_000, 0, -19)))
+        assert project.load() == (1, 2106)
+    assert 1053 <= sum(read) < 3 * 1053

@@ -139,12 +139,10 @@ class MySqlSession(base.Session):
         self.execute(create.replace("CREATE", "CREATE TEMPORARY", 1))
         return table.name
 
-    def update_from(
-        self, table: TableName, staged: TableName, key: Sequence[str], names: Sequence[str]
-    ) -> int:
+    def update_from(self, table: Table, staged: TableName, key: Sequence[str], names: Sequence[str]) -> int:
         quote = self.database.quote
         changes = ", ".join(f"t.{quote(name)} = s.{quote(name)}" for name in names)
-        joined = f"{quote(table)} t JOIN {quote(staged)} s USING ({self.database.quote_all(key)})"
+        joined = f"{quote(table.name)} t JOIN {quote(staged)} s USING ({self.database.quote_all(key)})"
         return self.execute(f"UPDATE {joined} SET {changes}")
 
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:

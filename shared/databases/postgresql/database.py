@@ -153,6 +153,7 @@ class Postgres(Database):
 
     def create_table_sql(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> list[str]:
         statements = super().create_table_sql(table, indexes)
+        statements[0] += types.storage_sql(table)
         if not table.name.schema:
             return statements
         # IF NOT EXISTS would need the right to create schemas even where this one is there.
@@ -161,6 +162,13 @@ class Postgres(Database):
             f"BEGIN IF to_regnamespace({_literal(schema)}) IS NULL THEN CREATE SCHEMA {schema}; END IF; END"
         )
         return [f"DO {_literal(block)}", *statements]
+
+    def finds(self, table: Table, key: Sequence[str], alias: str, staged: str) -> str:
+        arrays = any("[]" in (column.native or "") for column in table.columns if column.name in key)
+        if set(key) != set(table.key) or arrays:
+            return super().finds(table, key, alias, staged)
+        # Only the index can serve ANY; for an `=`, the whole table may be read for each portion of a load.
+        return " AND ".join(f"{alias}.{name} = ANY (ARRAY[{staged}.{name}])" for name in map(self.quote, key))
 
     def equals_exactly(self, column: str) -> str:
         # The first test can use an index, under any collation; the second decides.

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from shared.databases.partitions import Partitions
+from shared.databases.postgresql.types import storage_sql
 from shared.databases.tables import TableName
 
 _PARTITIONS = """
@@ -21,6 +22,7 @@ _OUR_DEFAULT = re.compile(r'_rest_[0-9a-f]{8}"?$')
 class DatePartitions(Partitions):
     def create(self, bounds: Sequence[datetime]) -> None:
         *schema, create = self.database.create_table_sql(self.table)
+        create = create.removesuffix(storage_sql(self.table))  # only its partitions store rows
         for statement in [*schema, f"{create} PARTITION BY RANGE ({self.column_sql})"]:
             self.session.execute(statement)
         self._add_ranges(bounds)
@@ -79,4 +81,6 @@ class DatePartitions(Partitions):
         while not fits(stem + tail):
             stem = stem[:-1]
         name = self.database.quote(TableName(stem + tail, self.table.name.schema))
-        self.session.execute(f"CREATE TABLE {name} PARTITION OF {self.table_sql} {values}")
+        self.session.execute(
+            f"CREATE TABLE {name} PARTITION OF {self.table_sql} {values}{storage_sql(self.table)}"
+        )

@@ -127,14 +127,21 @@ class PostgresSession(base.Session):
         return total
 
     def create_staging(self, table: Table) -> TableName:
-        columns = ", ".join(map(self.database.column_sql, table.columns))
-        self.execute(f"CREATE TEMPORARY TABLE {self.database.quote(table.name)} ({columns}) ON COMMIT DROP")
+        (create,) = self.database.create_table_sql(table)
+        self.execute(f"{create.replace('CREATE', 'CREATE TEMPORARY', 1)} ON COMMIT DROP")
         return table.name
 
-    def stage(self, columns: Sequence[Column], batches: "Iterable[pa.RecordBatch]") -> TableName:
-        name = super().stage(columns, batches)
+    def clear_staging(self, name: TableName) -> None:
+        self.execute(f"TRUNCATE {self.database.quote(name)}")
+
+    def stage(
+        self, columns: Sequence[Column], batches: "Iterable[pa.RecordBatch]", reused: TableName | None = None
+    ) -> TableName:
+        name = super().stage(columns, batches, reused)
         # Nothing else analyses a temporary table. A small sample is enough to choose a join.
-        self.execute(f"SET LOCAL default_statistics_target = 10; ANALYZE {self.database.quote(name)}")
+        # Compiling that join would take longer than running it.
+        settings = "SET LOCAL default_statistics_target = 10; SET LOCAL jit = off"
+        self.execute(f"{settings}; ANALYZE {self.database.quote(name)}")
         return name
 
     def insert_select(self, table: Table, names: Sequence[str], select: str) -> int:

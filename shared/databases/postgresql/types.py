@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from shared.columns import ColumnType, Kind
+from shared.databases.tables import Table
 
 NUMERIC, JSONB, UUID = 1700, 3802, 2950
 TEXTS = (25, 1042, 1043)  # text, char and varchar
 TEXT = ColumnType(Kind.TEXT, holds_nul=False)
 _LONGEST_VARCHAR = 10_485_760
 _MOST_DIGITS = 1000
+_MANY_COLUMNS = 50  # whose short values can make a row of 2 KB
 _TYPES = {
     16: ("boolean", ColumnType(Kind.BOOLEAN)),
     21: ("smallint", ColumnType(Kind.INTEGER, bits=16)),
@@ -61,6 +63,14 @@ def storable(type: ColumnType, key: bool) -> ColumnType:
     if kind is Kind.TEXT and type.length and type.length <= _LONGEST_VARCHAR:
         return replace(TEXT, length=type.length)  # in any unit, it is at most so many characters
     return TEXT if kind in (Kind.TEXT, Kind.UNKNOWN) or (kind is Kind.JSON and key) else ColumnType(kind)
+
+
+def storage_sql(table: Table) -> str:
+    """Wide rows fill a page before any value is moved out.
+
+    By default a row is cut down to 2 KB, a value at a time, and each step looks at every column.
+    """
+    return " WITH (toast_tuple_target = 8160)" if len(table.columns) >= _MANY_COLUMNS else ""
 
 
 def type_sql(type: ColumnType, key: bool) -> str:

@@ -1,42 +1,38 @@
 """Upsert: of all the rows with one key, the newest stays, in whatever order they arrive."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from enum import IntFlag
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import INTEGER, Column, Kind
+from shared.columns import INTEGER, Column
 from shared.databases.base import Session
 from shared.databases.tables import Table, TableName
+from shared.errors import RowsRefused
 from shared.loads.identifiers import text_hash
+from shared.loads.prefetching import prefetched
 from shared.loads.tables.own_tables import HISTORY
+from shared.loads.tables.portions import Portion, portions
 from shared.loads.tables.shapes import FILE_COLUMN, Fitter, Shape
 from shared.loads.tables.sink_table import SinkTable
 
-_MERGED_AT_ONCE = 500_000  # rows; the joins of many more spill to disk, and touch the table in no order
-_NUMBER = "_lakeload_number"
-_NEW = _NEW_ROW, _NEW_KEY = "_lakeload_new_row", "_lakeload_new_key"
+_NUMBER, _PLACE = "_lakeload_number", "_lakeload_place"
 
 
-def _numbered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    start = 0
-    for batch in batches:
-        yield batch.append_column(_NUMBER, pa.arange(start, start + batch.num_rows))
-        start += batch.num_rows
+class _Fact(IntFlag):
+    """What the database says of a row, in the low bits of its number: one column is the quickest to fetch."""
+
+    WINS = 1
+    IN_TABLE = 2
+    IN_KEYS = 4
+    DEMOTES = 8
 
 
-def _about(rows: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    while rows > 0 and (batch := next(batches, None)) is not None:
-        rows -= batch.num_rows
-        yield batch
-
-
-def _rises(keys: pa.Array, above: int | None) -> bool:
-    if keys.null_count or (above is not None and keys[0].as_py() <= above):
-        return False
-    return pc.less(keys[:-1], keys[1:]).false_count == 0
+def _numbers(verdicts: pa.Array, having: int, lacking: int = 0) -> pa.Array:
+    fitting = pc.equal(pc.bit_wise_and(verdicts, int(having | lacking)), int(having))
+    return pc.shift_right(verdicts.filter(fitting), len(_Fact))
 
 
 class Merge:
@@ -44,6 +40,8 @@ class Merge:
 
     Our tables keep that id beside each row. For a table of the user's, a table of its keys does.
     Rows from a database have no precedence: on a tie, the one that was read later wins.
+
+    Only keys go to the database to be judged. Then new rows take the bulk path, and losers are never sent.
     """
 
     def __init__(self, sink: SinkTable, fitter: Fitter, shape: Shape) -> None:
@@ -54,6 +52,12 @@ class Merge:
         self.columns = {column.name: column for column in self.table.columns}
         self.keys_table = self._keys_table() if self.from_files and not shape.has_file_column else None
         self.demoted = False  # whether a corrected row has become older than the one that it replaces
+        # A user's key may be set to ignore a repeat, or to replace the row.
+        self._refuses_repeats = shape.created and not self.keys_table and {*self.key} == {*self.table.key}
+        self._targets = {_Fact.IN_TABLE: self.table}
+        if self.keys_table:
+            self._targets[_Fact.IN_KEYS] = self.keys_table
+        self._stages: dict[tuple[str, ...], TableName] = {}
 
     def _keys_table(self) -> Table:
         key = [self.columns[name] for name in self.key]
@@ -82,68 +86,65 @@ class Merge:
         self, session: Session, batches: Iterable[pa.RecordBatch], superseded: Sequence[int] = ()
     ) -> int:
         """Merge rows given oldest first. Rows of `superseded` loads give way to any row with their key."""
-        count, rest = 0, iter(batches)
-        while (first := next(rest, None)) is not None:
-            inserted, others = self._insert_new(session, itertools.chain([first], rest))
-            count += inserted + self._merge(session, _about(_MERGED_AT_ONCE, others), superseded)
+        count, all_new = 0, False
+        self._stages = {}  # a savepoint may have undone those of an earlier call
+        with closing(prefetched(portions(batches, self.key))) as coming:
+            for portion in coming:
+                count += portion.rows.num_rows
+                if all_new and self._refuses_repeats and self._inserted(session, portion):
+                    continue
+                verdicts = self._verdicts(session, portion, superseded)
+                all_new = len(verdicts) == 0
+                self.demoted |= len(_numbers(verdicts, _Fact.DEMOTES)) > 0
+                for present, table in self._targets.items():
+                    self._apply(session, table, portion, verdicts, present)
         return count
 
-    def _insert_new(
-        self, session: Session, batches: Iterator[pa.RecordBatch]
-    ) -> tuple[int, Iterator[pa.RecordBatch]]:
-        """Rows whose integer key rises past all in the table meet no other, so they need no merge."""
-        name, *more = self.key
-        if more or self.keys_table or self.columns[name].type.kind is not Kind.INTEGER:
-            return 0, batches
-        quote = self.database.quote
-        [(top,)] = session.query(f"SELECT MAX({quote(name)}) FROM {quote(self.table.name)}")
-        rest: list[pa.RecordBatch] = []
+    def _inserted(self, session: Session, portion: Portion) -> bool:
+        """After a portion of only new keys, the next is likely another. If not, the primary key objects."""
+        try:
+            with session.savepoint():
+                session.insert(self.table, portion.take(portion.rows.schema.names, portion.numbers))
+        except RowsRefused:
+            return False
+        return True
 
-        def rising() -> Iterator[pa.RecordBatch]:
-            nonlocal top
-            for batch in batches:
-                if name not in batch.schema.names or not _rises(keys := batch.column(name), top):
-                    rest.append(batch)
-                    return
-                top = keys[-1].as_py()
-                yield batch
+    def _verdicts(self, session: Session, portion: Portion, superseded: Sequence[int]) -> pa.Array:
+        """There is none for a winner whose key is new."""
+        if portion.span and not any(
+            self._meets(session, each, *portion.span) for each in self._targets.values()
+        ):
+            return pa.array([], pa.int64())
+        names = list(dict.fromkeys([*self.key, *self.order_by, *[FILE_COLUMN] * self.from_files]))
+        keys = portion.rows.select(names).take(portion.numbers).append_column(_NUMBER, portion.numbers)
+        staged = self._stage(session, keys.schema.names, [keys])
+        select = self._verdicts_sql(staged, superseded, distinct=portion.span is not None)
+        return pa.array([verdict for (verdict,) in session.query(select)], pa.int64())
 
-        return session.insert(self.table, rising()), itertools.chain(rest, batches)
+    def _meets(self, session: Session, table: Table, least: int, greatest: int) -> bool:
+        key, name = self.database.quote(self.key[0]), self.database.quote(table.name)
+        # MIN goes by the index, where a LIMIT may scan the table in the hope of an early match.
+        select = f"SELECT MIN({key}) FROM {name} WHERE {key} BETWEEN {least:d} AND {greatest:d}"
+        return session.query(select) != [(None,)]
 
-    def _merge(self, session: Session, batches: Iterator[pa.RecordBatch], superseded: Sequence[int]) -> int:
-        if (first := next(batches, None)) is None:
-            return 0
-        names, count = first.schema.names, 0
+    def _stage(self, session: Session, names: Sequence[str], batches: Iterable[pa.RecordBatch]) -> TableName:
+        columns = [self.columns.get(name) or Column(name, self.database.storable(INTEGER)) for name in names]
+        staged = self._stages[tuple(names)] = session.stage(columns, batches, self._stages.get(tuple(names)))
+        return staged
 
-        def counted() -> Iterator[pa.RecordBatch]:
-            nonlocal count
-            for batch in _numbered(itertools.chain([first], batches)):
-                count += batch.num_rows
-                yield batch
-
-        number = Column(_NUMBER, self.database.storable(INTEGER))
-        columns = [self.columns.get(name) or replace(number, name=name) for name in names]
-        staged = session.stage([*columns, number], counted())
-        joined = self._joined(staged, names)
-        newer = self._is_newer()
-        if superseded:
-            outdated = f"{self._memory}.{FILE_COLUMN} IN ({', '.join(map(str, superseded))})"
-            losing = f"SELECT COUNT(*) {joined} AND {outdated} AND CASE WHEN {newer} THEN 0 ELSE 1 END = 1"
-            self.demoted |= bool(session.query(losing)[0][0])
-            newer = f"{outdated} OR {newer}"
-        # Which keys are new is noted now: an INSERT that looked for itself could rescan the table for
-        # each row that it adds, where the statistics say that the table is empty.
-        winners = session.stage([*columns, *(replace(number, name=name) for name in _NEW)], [])
-        absent = [f"{alias}.{self.database.quote(self.key[0])} IS NULL" for alias in ("t", self._memory)]
-        flags = ", ".join(f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in absent)
-        session.execute(
-            f"INSERT INTO {self.database.quote(winners)} ({self.database.quote_all([*names, *_NEW])}) "
-            f"SELECT {self._list('s', names)}, {flags} {joined} AND ({absent[0]} OR {newer})"
-        )
-        self._apply(session, self.table, winners, [name for name in names if name in self.columns], _NEW_ROW)
-        if self.keys_table:
-            self._apply(session, self.keys_table, winners, [*self.key, FILE_COLUMN], _NEW_KEY)
-        return count
+    def _apply(
+        self, session: Session, table: Table, portion: Portion, verdicts: pa.Array, present: _Fact
+    ) -> None:
+        columns = {column.name: column for column in table.columns}
+        names = [name for name in portion.rows.schema.names if name in columns]
+        changing = [name for name in names if name not in self.key and not columns[name].identity]
+        numbers = portion.numbers
+        if changing and len(replacing := _numbers(verdicts, _Fact.WINS | present)):
+            rows = portion.take(names, numbers.filter(pc.is_in(numbers, replacing)))
+            session.update_from(table, self._stage(session, names, rows), self.key, changing)
+        not_new = pa.concat_arrays([_numbers(verdicts, present), _numbers(verdicts, 0, lacking=_Fact.WINS)])
+        if len(new := numbers.filter(pc.invert(pc.is_in(numbers, not_new)))):
+            session.insert(table, portion.take(names, new))
 
     def remove(self, session: Session, superseded: Sequence[int]) -> int:
         """Delete the rows that these loads still own: those that the corrected files no longer hold."""
@@ -152,7 +153,7 @@ class Merge:
         if self.keys_table is None:
             return session.execute(f"DELETE FROM {table} WHERE {owned}")
         keys = quote(self.keys_table.name)
-        same_key = self._same_key("k", table)
+        same_key = self.database.same_key(self.key, "k", table)
         session.execute(
             f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM {keys} k WHERE {owned} AND {same_key})"
         )
@@ -162,37 +163,45 @@ class Merge:
     def _memory(self) -> str:
         return "k" if self.keys_table else "t"
 
-    def _list(self, alias: str, names: Sequence[str]) -> str:
-        return ", ".join(f"{alias}.{self.database.quote(name)}" for name in names)
-
-    def _same_key(self, left: str, right: str) -> str:
-        return " AND ".join(f"{left}.{name} = {right}.{name}" for name in map(self.database.quote, self.key))
-
     def _sortable(self, alias: str, name: str) -> str:
         return self.database.sort_expression(f"{alias}.{self.database.quote(name)}", self.columns[name].type)
 
-    def _joined(self, staged: TableName, names: Sequence[str]) -> str:
-        """FROM and WHERE for the newest staged row of each key (s), beside the row that is there now (t)."""
+    def _verdicts_sql(self, staged: TableName, superseded: Sequence[int], *, distinct: bool) -> str:
+        """Each staged row (s) is beside the row that is there now (t), and its entry among the keys (k)."""
+        quote, aliases = self.database.quote, {_Fact.IN_TABLE: "t", _Fact.IN_KEYS: "k"}
+        joined = f"(SELECT r.*, {'1' if distinct else self._place()} AS {_PLACE} FROM {quote(staged)} r) s"
+        facts = {}
+        for present, table in self._targets.items():
+            alias = aliases[present]
+            same_key = self.database.finds(table, self.key, alias, "s")
+            joined += f" LEFT JOIN {quote(table.name)} {alias} ON {same_key}"
+            facts[present] = f"{alias}.{quote(self.key[0])} IS NOT NULL"
+        known = " OR ".join([f"s.{_PLACE} > 1", *facts.values()])
+        if self.from_files:
+            history = self.sink.own.name(HISTORY)
+            joined += f" LEFT JOIN {history} hs ON hs.load_id = s.{FILE_COLUMN}"
+            joined += f" LEFT JOIN {history} ht ON ht.load_id = {self._memory}.{FILE_COLUMN}"
+        newer = self._is_newer()
+        if superseded:
+            outdated = f"{self._memory}.{FILE_COLUMN} IN ({', '.join(map(str, superseded))})"
+            facts[_Fact.DEMOTES] = (
+                f"s.{_PLACE} = 1 AND {outdated} AND CASE WHEN {newer} THEN 0 ELSE 1 END = 1"
+            )
+            newer = f"{outdated} OR {newer}"
+        facts[_Fact.WINS] = f"s.{_PLACE} = 1 AND (NOT ({facts[_Fact.IN_TABLE]}) OR {newer})"
+        bits = " + ".join(f"CASE WHEN {test} THEN {fact:d} ELSE 0 END" for fact, test in facts.items())
+        return f"SELECT s.{_NUMBER} * {2 ** len(_Fact)} + {bits} FROM {joined} WHERE {known}"
+
+    def _place(self) -> str:
+        """1 for the newest staged row of each key."""
         quote = self.database.quote
         # Databases disagree on where nulls sort; here they are the oldest.
         order = [
             f"CASE WHEN r.{quote(name)} IS NULL THEN 0 ELSE 1 END DESC, {self._sortable('r', name)} DESC"
             for name in self.order_by
         ]
-        place = (
-            f"PARTITION BY {self._list('r', self.key)} ORDER BY {', '.join([*order, f'r.{_NUMBER} DESC'])}"
-        )
-        sql = (
-            f"FROM (SELECT {self._list('r', names)}, ROW_NUMBER() OVER ({place}) AS _lakeload_place "
-            f"FROM {quote(staged)} r) s LEFT JOIN {quote(self.table.name)} t ON {self._same_key('t', 's')}"
-        )
-        if self.keys_table:
-            sql += f" LEFT JOIN {quote(self.keys_table.name)} k ON {self._same_key('k', 's')}"
-        if self.from_files:
-            history = self.sink.own.name(HISTORY)
-            sql += f" LEFT JOIN {history} hs ON hs.load_id = s.{FILE_COLUMN}"
-            sql += f" LEFT JOIN {history} ht ON ht.load_id = {self._memory}.{FILE_COLUMN}"
-        return f"{sql} WHERE s._lakeload_place = 1"
+        key = ", ".join(f"r.{quote(name)}" for name in self.key)
+        return f"ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY {', '.join([*order, f'r.{_NUMBER} DESC'])})"
 
     def _is_newer(self) -> str:
         condition = (
@@ -204,12 +213,3 @@ class Merge:
             equal = f"{new} = {old} OR ({new} IS NULL AND {old} IS NULL)"
             condition = f"({greater} OR (({equal}) AND {condition}))"
         return condition
-
-    def _apply(
-        self, session: Session, table: Table, winners: TableName, names: Sequence[str], new: str
-    ) -> None:
-        fixed = {*self.key, *(column.name for column in table.columns if column.identity)}
-        if changing := [name for name in names if name not in fixed]:
-            session.update_from(table.name, winners, self.key, changing)
-        select = f"SELECT {self._list('s', names)} FROM {self.database.quote(winners)} s WHERE s.{new} = 1"
-        session.insert_select(table, names, select)

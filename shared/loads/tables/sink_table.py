@@ -61,9 +61,7 @@ class SinkTable:
             if before.table is None:
                 self.stream.note_new_table(session)
                 self._create(session, after)
-            elif self._layout_changes(before, after.table) and not self._holds(
-                session, before.table, "1 = 1"
-            ):
+            elif self._layout_changes(before, after.table) and not session.holds(before.table.name):
                 session.execute(f"DROP TABLE {self.database.quote(before.table.name)}")
                 self._create(session, after)
             else:
@@ -87,10 +85,6 @@ class SinkTable:
         fixed = filter(None, [*before.table.key, before.partitioned_by])
         return any(before.table.column(name) != after.column(name) for name in fixed)
 
-    def _holds(self, session: Session, table: Table, condition: str) -> bool:
-        select = f"SELECT 1 AS found FROM {self.database.quote(table.name)} WHERE {condition}"
-        return bool(session.query(self.database.first_rows(select, 1)))
-
     def _change_columns(self, session: Session, before: Shape, after: Table) -> None:
         assert before.table is not None
         existing = {column.name: column for column in before.table.columns}
@@ -100,7 +94,7 @@ class SinkTable:
             elif column.type != existing[column.name].type:
                 # Someone may have filled a waiting column by hand.
                 filled = f"{self.database.quote(column.name)} IS NOT NULL"
-                empty = column.name in before.unsettled and not self._holds(session, after, filled)
+                empty = column.name in before.unsettled and not session.holds(after.name, filled)
                 if empty or column.name not in before.unsettled:
                     session.retype_column(after.name, column, empty=empty)
 
