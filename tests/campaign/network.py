@@ -12,6 +12,7 @@ from tests.support.serving import Serving
 
 _HTTP_WRITES = (b"PUT ", b"POST ", b"PATCH ", b"DELETE ")
 _RECORDS_LOAD = re.compile(rb"(INTO|INTO TABLE|COPY) \S*lakeload_commits")
+_CHANGES_PARTITIONS = re.compile(rb"(ALTER|CREATE) TABLE .*PARTITION")
 
 
 class Cut(Exception):
@@ -36,7 +37,7 @@ class Link(socketserver.BaseRequestHandler):
     def setup(self):
         self.service = self.server.service
         self.before_answer = None  # called once the server has answered, and before the client hears it
-        self.commits = False  # whether the request in hand commits a load, or writes to storage
+        self.commits = False  # whether this request commits a load, changes partitions, or writes to storage
         self._loading = False
 
     def handle(self):
@@ -75,7 +76,7 @@ class Link(socketserver.BaseRequestHandler):
         else:
             text = data.replace(b"\0", b"")  # T-SQL travels as UTF-16
             ends = b"COMMIT" in text.replace(b"ON COMMIT", b"").replace(b"COMMITTED", b"")
-            self.commits = ends and self._loading
+            self.commits = (ends and self._loading) or bool(_CHANGES_PARTITIONS.search(text))
             if ends or b"ROLLBACK" in text:
                 self._loading = False
             elif _RECORDS_LOAD.search(text):
