@@ -15,7 +15,7 @@ _NAME = r"^(?=.*[A-Za-z0-9])[A-Za-z0-9_.-]{1,100}$"
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def parse_duration(value: Any) -> timedelta:

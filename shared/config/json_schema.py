@@ -1,15 +1,39 @@
 """The JSON Schema of pipelines.yaml, for editors."""
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from shared.config.base import Model
 from shared.config.document import EXTENSION_PREFIX
 from shared.config.project import Config
 
 
+def _field_docstrings(model: type) -> dict[str, str]:
+    """pydantic can read these too, but would at every start."""
+    docstrings = {}
+    for each in reversed(model.__mro__):
+        if issubclass(each, Model):
+            (definition,) = ast.parse(inspect.getsource(each)).body
+            assert isinstance(definition, ast.ClassDef)
+            for pair in pairwise(definition.body):
+                match pair:
+                    case ast.AnnAssign(ast.Name(field)), ast.Expr(ast.Constant(str(text))):
+                        docstrings[field] = text
+    return docstrings
+
+
 class _ForEditors(GenerateJsonSchema):
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        model = super().model_schema(schema)
+        for name, docstring in _field_docstrings(schema["cls"]).items():
+            model["properties"][name]["description"] = docstring
+        return model
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
