@@ -3,17 +3,23 @@
 import gzip
 import io
 import tempfile
+import threading
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from typing import Any, BinaryIO, cast
+
+from isal import igzip, isal_zlib
 
 from shared.errors import BadData
 from shared.formats.limits import MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS, MB, check_expansion
 
-DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError)
+DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, isal_zlib.error, EOFError)
+
+_FREE_BLOCKS = threading.Semaphore(600)  # of 1 MB, for all loads; an instance has 800 MB of temporary disk
 
 _NOT_DATA = (
     ".*",
@@ -28,7 +34,7 @@ _NOT_DATA = (
 )
 
 
-class _Gunzipped(gzip.GzipFile):
+class _Gunzipped(igzip.IGzipFile):
     """Refuses a bomb as it unfolds, since gzip does not state its size."""
 
     def read(self, size: int | None = -1) -> bytes:
@@ -82,14 +88,31 @@ def data_members(archive: zipfile.ZipFile, pattern: str) -> list[zipfile.ZipInfo
     return sorted(chosen, key=lambda entry: entry.filename)
 
 
+def _blocks(stream: BinaryIO) -> Iterator[bytes]:
+    while block := stream.read(MB):
+        if stream.tell() > MAX_UNPACKED_BYTES:
+            limit = f"the limit of {MAX_UNPACKED_BYTES // MB} MB for Parquet or Excel inside an archive"
+            raise BadData(f"the file unpacks to more than {limit}; store it unpacked")
+        yield block
+
+
 @contextmanager
 def unpacked(stream: BinaryIO) -> Iterator[BinaryIO]:
-    """A copy that is cheap to seek in, for a format that is not read from start to end."""
-    with tempfile.SpooledTemporaryFile(16 * MB) as copy:
-        while block := stream.read(MB):
-            if copy.tell() + len(block) > MAX_UNPACKED_BYTES:
-                limit = f"the limit of {MAX_UNPACKED_BYTES // MB} MB for Parquet or Excel inside an archive"
-                raise BadData(f"the file unpacks to more than {limit}; store it unpacked")
+    """A copy that is cheap to seek in, for a format that is not read from start to end.
+
+    When other loads have taken the disk, it is the stream itself, which unpacks again for each step back.
+    """
+    blocks = _blocks(stream)
+    with ExitStack() as taken, tempfile.SpooledTemporaryFile(16 * MB) as copy:
+        for block in blocks:
+            if not _FREE_BLOCKS.acquire(blocking=False):
+                break
+            taken.callback(_FREE_BLOCKS.release)
             copy.write(block)
-        copy.seek(0)
-        yield cast(BinaryIO, copy)
+        else:
+            copy.seek(0)
+            yield cast(BinaryIO, copy)
+            return
+    deque(blocks, 0)  # the limit holds all the same
+    stream.seek(0)
+    yield stream
