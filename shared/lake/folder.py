@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from errno import ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import BinaryIO
 
 from shared.errors import FileChanged, FileUnavailable, LakeloadError, TransientError
@@ -21,6 +22,8 @@ from shared.lake.streams import VersionStream
 log = logging.getLogger("lakeload")
 
 _NOT_THERE = (ENOENT, ENOTDIR, ENAMETOOLONG, ELOOP)
+# An empty or a dotted name, a NUL, and on Windows its own separator or a drive.
+_NOT_PLAIN = re.compile(r"(?:\A|/)\.{0,2}(?:/|\Z)|\x00" + (r"|[\\:]" if os.name == "nt" else ""))
 _CLOCK_TICK = 0.016  # seconds: the step of file times on Windows, which is coarser than Linux's
 
 
@@ -72,16 +75,21 @@ class FolderLake(Lake):
         resolve = cache(os.path.realpath)  # the files share their folders
         for file in files:
             try:
-                with self._open(file, resolve) as stream:
-                    contents.append(stream.readall())
+                with _reading(file), self._open(file, resolve) as handle:
+                    content = b""
+                    while len(content) < file.size and (more := handle.read(file.size - len(content))):
+                        content += more
+                    _require_version(handle, file)
+                contents.append(content)
             except (FileChanged, FileUnavailable) as error:
                 contents.append(error)
         return contents
 
     def open(self, file: LakeFile) -> BinaryIO:
-        return self._open(file).buffered()
+        with _reading(file):
+            return _FileStream(self._open(file), file).buffered()
 
-    def _open(self, file: LakeFile, resolve: Callable[[str], str] = os.path.realpath) -> "_FileStream":
+    def _open(self, file: LakeFile, resolve: Callable[[str], str] = os.path.realpath) -> io.FileIO:
         place = self._locate(file.path, resolve)
         if place is None or not os.path.isfile(place):
             if "\ufffd" in file.path:
@@ -90,13 +98,11 @@ class FolderLake(Lake):
         # A second write within one tick of the clock would leave the ETag as it is, so let the tick pass.
         if 0 <= (age := time.time() - file.modified.timestamp()) < _CLOCK_TICK:
             time.sleep(_CLOCK_TICK - age)
-        with _reading(file):
-            return _FileStream(io.FileIO(place), file)
+        return io.FileIO(place)
 
     def _locate(self, path: str, resolve: Callable[[str], str] = os.path.realpath) -> str | None:
         """Where a path leads, unless that is outside the root or the path is not spelt as a listing would."""
-        names = path.split("/") if path else []
-        if "\0" in path or ".." in names or (parsed := PurePath(path)).anchor or list(parsed.parts) != names:
+        if path and _NOT_PLAIN.search(path):
             return None
         root = resolve(str(self.root))
         folder, name = os.path.split(os.path.join(root, path))
@@ -144,22 +150,23 @@ class _FileStream(VersionStream):
         super().__init__(file.size)
         self._handle = handle
         self._file = file
-        self._require_version()
+        _require_version(self._handle, self._file)
 
     def _read_at(self, position: int, into: memoryview) -> int:
         with _reading(self._file):
             self._handle.seek(position)
             count = self._handle.readinto(into)
-            self._require_version()
+            _require_version(self._handle, self._file)
         return count or 0
-
-    def _require_version(self) -> None:
-        if _etag(os.fstat(self._handle.fileno())) != self._file.etag:
-            raise FileChanged(f"{self._file.path} changed after it was listed")
 
     def close(self) -> None:
         self._handle.close()
         super().close()
+
+
+def _require_version(handle: io.FileIO, file: LakeFile) -> None:
+    if _etag(os.fstat(handle.fileno())) != file.etag:
+        raise FileChanged(f"{file.path} changed after it was listed")
 
 
 def _etag(status: os.stat_result) -> str:
