@@ -121,3 +121,12 @@ def test_a_missing_schema_is_created_and_settings_do_not_leak(postgres):
     run(postgres, "SET search_path = nowhere")
     assert postgres.table_names() == names
     assert create(postgres, ID).name == TableName("t", "public")
+
+
+def test_long_text_is_packed_with_lz4_unless_its_column_says_otherwise(postgres):
+    run(postgres, "CREATE TABLE t (a text, b text COMPRESSION pglz)")
+    insert(postgres, table := describe(postgres), [row := ("word " * 1000,) * 2])
+    assert rows(postgres, table) == [row]
+    assert read(postgres, "SELECT pg_column_compression(a), pg_column_compression(b) FROM t") == [
+        ("lz4", "pglz")
+    ]

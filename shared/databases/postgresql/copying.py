@@ -1,6 +1,7 @@
 """Rows into PostgreSQL by COPY."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -12,19 +13,28 @@ from shared.databases.text_rows import pieces, tab_separated
 from shared.values.arrow_types import arrow_type
 
 PIECE_BYTES = 1 << 20
+_LONG_ROW = 500  # bytes on average, from which some rows pass the 2 KB at which the server compresses
+# Several times quicker than pglz. A method that was set for the server or the column still holds.
+_PREFER_LZ4 = (
+    "SELECT set_config(name, 'lz4', true) FROM pg_settings "
+    "WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)"
+)
 
 
 def copy_rows(
     cursor: Any, target: str, oids: Sequence[int], schema: pa.Schema, batches: Iterable[Any]
 ) -> int:
-    """Copy batches of one schema into `target`, whose columns really have the types `oids`."""
+    """Copy one or more batches of one schema into `target`, whose columns really have the types `oids`."""
     binary = all(map(_encodes_exactly, schema.types, oids))
     encode = _binary if binary else _text
-    total = 0
+    total, rest = 0, iter(batches)
+    first = next(rest)
+    if first.get_total_buffer_size() > _LONG_ROW * first.num_rows:
+        cursor.execute(_PREFER_LZ4)
 
     def slices() -> Iterator[pa.RecordBatch]:
         nonlocal total
-        for batch in batches:
+        for batch in chain([first], rest):
             total += batch.num_rows
             yield from pieces(batch, PIECE_BYTES)
 
