@@ -123,6 +123,7 @@ class SequenceTurn:
             lease=turn.lease,
             local=turn.local,
             log_skip=False,
+            is_repeat=False,
             parent=parent.id,
             details={DUTY: list(Duty(parent.name, flag.duty))},
             step=flag.label(WAIT if pipeline.until and NO_WAIT not in parent.details else LOAD),

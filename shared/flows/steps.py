@@ -60,7 +60,8 @@ def take_step(
                 return extend_run(workspace, run, turn.lease + pause), pause
             loading = {"step": run.step.removesuffix(WAIT) + LOAD, "window_end": utc_now()}
             run = _changed(workspace, run, status=RunStatus.RUNNING, **loading)
-        parallel = 1 if run.parent else None
+        # An activity counts as one load among those that an instance has memory for.
+        parallel = None if turn.local and not run.parent else 1
         limits = Limits(turn.lease, check, lambda: turn.is_up, is_enough, parallel)
         return carry_out(workspace, run, turn.progress, limits), timedelta()
     except TransientError:

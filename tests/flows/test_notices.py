@@ -89,7 +89,7 @@ def test_a_steps_own_webhook_is_told(tables, endpoint, hook):
 def test_a_file_that_an_event_sets_aside_is_told_at_once_and_not_again_by_the_sweep(tables, endpoint, hook):
     tables.configure(on_failure=hook, on_arrival=True)
     tables.write("a.csv", "id,name\n1,x\n2,x,y\n3,z\n")
-    ArrivalLoad(tables.workspace, "orders", ["a.csv"], print).run(math.inf)
+    ArrivalLoad(tables.workspace, "orders", ["a.csv"], print, print).run(math.inf)
     assert len(endpoint.accepted) == 1
     assert (tables.run().status, len(endpoint.accepted)) == ("partial", 1)
 

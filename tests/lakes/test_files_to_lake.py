@@ -101,7 +101,7 @@ def test_events_copy_a_file_once_and_a_reset_copies_it_again(site):
     site.copy()
     (unit,) = site.loader.plan_paths(["in/a.csv", "in/gone.csv", "other/a.csv"])
     assert [site.loader.load(unit, RunContext("event", utc_now())).totals.files for _ in "12"] == [1, 0]
-    site.loader.reset()
+    site.loader.reset(site.loader.mark())
     assert (site.load(), site.output()) == ((1, 0), {"out/a.csv": b"1"})
 
 
