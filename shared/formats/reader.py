@@ -86,8 +86,9 @@ def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str
         yield from read_parquet(stream, options)
     elif format == "excel":
         from shared.formats.excel import read_excel
+        from shared.formats.one_sheet import one_sheet_at_a_time
 
-        yield from data_rows(read_excel(stream, options, names), options)
+        yield from data_rows(one_sheet_at_a_time(read_excel(stream, options, names)), options)
     elif format in ("json", "jsonl"):
         from shared.formats.json_records import read_json
 

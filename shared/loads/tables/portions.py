@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_MOST_BYTES, _MOST_ROWS = 12 << 20, 200_000
+_MOST_BYTES, _MOST_ROWS = 8 << 20, 200_000
 _TAKEN_AT_ONCE = 20_000  # rows
 
 
