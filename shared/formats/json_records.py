@@ -180,7 +180,8 @@ def _scan(
                 return pieces, len(source[:taken].encode()), False
             at = line + count_lines(source[start : error.pos].encode())
             cause = "is cut short or is not valid JSON" if cut else "is not valid JSON"
-            raise BadData(BadRow(f"the file {cause}: {error.msg.removesuffix(' at')}", at)) from None
+            where = _at(source[error.pos : error.pos + 20].encode())
+            raise BadData(BadRow(f"the file {cause}: {error.msg.removesuffix(' at')}{where}", at)) from None
         pieces.append((line, source[start:end].encode()))
         taken = after + source.startswith(",", after)
 
@@ -213,8 +214,11 @@ def _reason(error: str, raw: bytes) -> str:
         return (
             f"the record holds {word[0].decode()}, which is not valid JSON; write null, or put it in quotes"
         )
-    where = f" at {rest[:20].decode(errors='ignore')!r}" if rest else ""
-    return f"the record is not valid JSON ({cause}{where})"
+    return f"the record is not valid JSON ({cause}{_at(rest)})"
+
+
+def _at(rest: bytes) -> str:
+    return f" at {rest[:20].decode(errors='ignore')!r}" if rest else ""
 
 
 def _records(

@@ -62,6 +62,11 @@ def test_a_new_column_of_numbers_and_strings_is_text_as_written(embedded):
         ("a.jsonl", '{"id": 1}\n\n{"id": }\n', "line 3: the record is not valid JSON"),
         ("a.jsonl", '{"id": 1}\n[2]\n', "line 2: the record is not a JSON object"),
         ("a.json", '[{"id": 1},\n{"id": 2', "line 2: the file is cut short"),
+        (
+            "a.json",
+            '// April\n[{"id": 1}]',
+            "line 1: the file is not valid JSON: Expecting value at '// April",
+        ),
     ],
 )
 def test_a_fault_names_its_line(refusal, name, content, reason):
