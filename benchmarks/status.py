@@ -9,15 +9,17 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from benchmarks.jobs import SERVERS, empty_sink
+from benchmarks.jobs import SERVERS, azurite, empty_sink
 from shared.config.load import load_config
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
-from shared.loads.engine import run_pipeline
+from shared.control.store import EXPENDABLE
+from shared.flows.launching import run_pipeline
 from shared.loads.files.ledger import Action, Change, version_id
 from shared.loads.identifiers import new_id
 from shared.operations.explaining import Verdict, explain
@@ -26,6 +28,7 @@ from shared.operations.status import Health, status
 from shared.web.exchange import Request
 from shared.web.site import respond
 from shared.workspace import Workspace
+from tests.support.host import app_storage
 
 NAME, FIRST = "orders", "first.csv"
 PER_FOLDER, NEW_FILES = 1000, 100
@@ -88,6 +91,12 @@ def fill_run_log(workspace: Workspace, runs: int) -> None:
         workspace.runs.add(run)
 
 
+def copy_state(source: Workspace, target: Workspace) -> None:
+    """A hundred records to a request, where logging each run would take several."""
+    for partition in (f"{EXPENDABLE}runs", f"{EXPENDABLE}successes"):
+        target.store.put_many(partition, ((each.key, each.value) for each in source.store.scan(partition)))
+
+
 def measure(
     label: str, opened: Callable[[], Workspace], action: Callable[[Workspace], None], times: int
 ) -> None:
@@ -123,23 +132,31 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=100_000)
     parser.add_argument("--database", choices=["sqlite", *SERVERS], default="sqlite")
+    parser.add_argument("--table-storage", action="store_true", help="keep the run log in Azurite")
     options = parser.parse_args()
-    with empty_sink(options.database) as (directory, url):
+    with empty_sink(options.database) as (directory, url), ExitStack() as stack:
+        settings = {"WAREHOUSE": url}
         (config := directory / "pipelines.yaml").write_text(json.dumps(_CONFIG))
         (lake := directory / "lake").mkdir()
         (lake / FIRST).write_text("id\n0\n")
 
         def opened() -> Workspace:
             # Without the environment, whose settings could name a deployed app's state.
-            return Workspace(load_config(config, {"WAREHOUSE": url}), directory, {"WAREHOUSE": url})
+            return Workspace(load_config(config, settings), directory, dict(settings))
 
         first = run_pipeline(workspace := opened(), NAME)
         fill_lake(lake, options.files)
         fill_ledger(workspace, first.id)
         fill_run_log(workspace, options.runs)
+        if options.table_storage:
+            settings |= stack.enter_context(app_storage(azurite()))
+            copy_state(workspace, opened())
         workspace.close()
 
-        print(f"{options.files:,} files in a ledger on {options.database}, and {options.runs:,} runs\n")
+        log = "Table Storage" if options.table_storage else "the embedded log"
+        print(
+            f"{options.files:,} files in a ledger on {options.database}, and {options.runs:,} runs in {log}\n"
+        )
         print("| What | Seconds | Of this process's CPU |\n|---|---|---|")
         quick: dict[str, Callable[[Workspace], None]] = {
             "status": lambda it: expect(status(it, patience=600).pipelines[0].health, Health.OK),

@@ -67,7 +67,7 @@ def retry(
 
 def run_now(workspace: Workspace, names: Iterable[str], result: dict[str, object] | None) -> None:
     """Load what a command has marked. With a `result`, print that and the runs as JSON."""
-    from shared.loads.engine import run_pipeline
+    from shared.flows.launching import run_pipeline
 
     runs: list[Run] = []
     for name in names:

@@ -1,6 +1,8 @@
 """Runs a pipeline or a sequence in this process, with the decisions that the app's orchestrator follows."""
 
 from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
 
 from shared.control.runs import Run, RunStatus
 from shared.flows.starting import NO_WAIT, conducted_fields
@@ -11,13 +13,28 @@ from shared.loads.loaders import persist
 from shared.workspace import Workspace
 
 
-def begin_here(workspace: Workspace, name: str, *, waits: bool = True, log_skip: bool = True) -> Run:
-    """Unless it `waits`, a pipeline loads whatever its `until` says."""
+def run_pipeline(
+    workspace: Workspace,
+    name: str,
+    trigger: str = "command",
+    *,
+    until: datetime | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Return the finished run, failed or not. A ConfigError is logged like any failure, and raised too."""
+    workspace.runnable(name)
+    run = begin_here(workspace, name, trigger, waits=False, until=until)
+    return next(see_through(workspace, run, progress))
+
+
+def begin_here(
+    workspace: Workspace, name: str, trigger: str = "command", *, waits: bool = True, **options: Any
+) -> Run:
+    """Unless it `waits`, a pipeline loads whatever its `until` says. `options` go to `begin_run`."""
     fields = conducted_fields(workspace, name)
     if not waits:
-        fields.pop("step", None)
-        fields["details"] = {NO_WAIT: True}
-    return persist(workspace, lambda: begin_run(workspace, name, "command", log_skip=log_skip, **fields))
+        fields = fields | {"details": {NO_WAIT: True}} if name in workspace.config.sequences else {}
+    return persist(workspace, lambda: begin_run(workspace, name, trigger, **options, **fields))
 
 
 def see_through(workspace: Workspace, run: Run, progress: Progress | None = None) -> Iterator[Run]:

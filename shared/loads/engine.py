@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from shared.control.clock import utc_now
-from shared.control.runs import Run, RunStatus
+from shared.control.runs import Run
 from shared.errors import ConfigError, LakeloadError
 from shared.loads.crew import Crew, Progress
-from shared.loads.lifecycle import LEASE, Attendance, begin_run, end_run
+from shared.loads.lifecycle import LEASE, Attendance, end_run
 from shared.loads.loaders import loader_for, persist
 from shared.loads.units import Problem, RunContext, Unit
 from shared.workspace import Workspace
@@ -43,20 +43,6 @@ def dry_run(workspace: Workspace, name: str) -> list[Unit]:
     """What a run would do now. Nothing is written."""
     workspace.runnable(name)
     return plan(workspace, name, RunContext("dry-run", utc_now(), dry_run=True))
-
-
-def run_pipeline(
-    workspace: Workspace,
-    name: str,
-    trigger: str = "command",
-    *,
-    until: datetime | None = None,
-    progress: Progress | None = None,
-) -> Run:
-    """Return the finished run, failed or not. A ConfigError is logged like any failure, and raised too."""
-    workspace.runnable(name)
-    run = persist(workspace, lambda: begin_run(workspace, name, trigger, until=until))
-    return run if run.status is RunStatus.SKIPPED else carry_out(workspace, run, progress)
 
 
 def carry_out(

@@ -8,8 +8,9 @@ from shared.config.timezones import moment_in, zone
 from shared.control.runs import Run, RunStatus
 from shared.control.successes import Successes
 from shared.errors import ConfigError, LakeloadError
+from shared.flows.launching import run_pipeline
 from shared.lake.base import LakeFile
-from shared.loads.engine import carry_out, run_pipeline
+from shared.loads.engine import carry_out
 from shared.loads.files.ledger import Entry, Status
 from shared.loads.files.route import Route
 from shared.loads.lifecycle import begin_run

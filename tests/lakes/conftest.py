@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from shared.control.clock import utc_now
-from shared.loads.engine import run_pipeline
+from shared.flows.launching import run_pipeline
 from shared.loads.loaders import loader_for
 from shared.loads.units import RunContext
 from tests.support.project import Project

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from shared.loads.engine import dry_run, run_pipeline
+from shared.flows.launching import run_pipeline
+from shared.loads.engine import dry_run
 from shared.loads.files.discovery import files_of
 from tests.loads.events import on_event
 from tests.support.project import Project

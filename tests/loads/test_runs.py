@@ -21,7 +21,7 @@ from shared.workspace import Workspace
 RUN = """
 import sys
 from pathlib import Path
-from shared.loads.engine import run_pipeline
+from shared.flows.launching import run_pipeline
 from shared.workspace import Workspace
 run_pipeline(Workspace.open(Path(sys.argv[1])), "orders", progress=lambda done, *_: print(done, flush=True))
 """

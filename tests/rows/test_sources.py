@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from shared.errors import ConfigError
-from shared.loads.engine import run_pipeline
+from shared.flows.launching import run_pipeline
 
 NOON = "2026-01-05 12:00:00"
 

@@ -8,7 +8,7 @@ from datetime import datetime
 import yaml
 
 from shared.databases.connect import open_database
-from shared.loads.engine import run_pipeline
+from shared.flows.launching import run_pipeline
 from shared.workspace import Workspace
 
 
