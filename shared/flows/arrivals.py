@@ -39,7 +39,7 @@ def announce_blob(workspace: Workspace, account: str, container: str, path: str)
 def handle_arrival(workspace: Workspace, text: str, attempt: int = 1) -> None:
     """On return, every file is loaded, on the queue again, owed a sweep, or in a poison record."""
     queue, deadline = open_queue(workspace, ARRIVALS), time.monotonic() + SHIFT_SECONDS
-    further = queue.receive(FILES_PER_UNIT, HIDDEN) if attempt <= _TRIES_IN_COMPANY else []
+    further = queue.receive(FILES_PER_UNIT - 1, HIDDEN) if attempt <= _TRIES_IN_COMPANY else []
     suspects = [message for message in further if (message.dequeue_count or 1) > _TRIES_IN_COMPANY]
     trusted = [message for message in further if (message.dequeue_count or 1) <= _TRIES_IN_COMPANY]
     _handle(workspace, [text, *(message.content or "" for message in trusted)], deadline)

@@ -26,7 +26,7 @@ BLOB_FUNCTION_PREFIX = "blob_arrived_"
 BLOB_TRIGGER_POISON_QUEUE = "webjobs-blobtrigger-poison"  # a whole name, and the host's choice
 
 _PAGE = 32  # the most messages that one request gives
-_REQUESTS_AT_ONCE = 8  # the client keeps ten connections
+_REQUESTS_AT_ONCE = 6
 
 
 def queue_name(queue: str, settings: Mapping[str, str]) -> str:
@@ -66,6 +66,8 @@ class Queue:
     def __init__(self, account: StorageAccount, name: str) -> None:
         self._client = account.queue_service().get_queue_client(name)
         self._name = f"{account.name}/{name}"
+        # For all handlers together: past the client's ten, each request would open a connection of its own.
+        self._deleters = ThreadPoolExecutor(_REQUESTS_AT_ONCE, "lakeload-delete")
 
     def send(self, text: str, delay: timedelta = timedelta(), life: timedelta | None = None) -> None:
         """Without a `life`, the message never expires."""
@@ -81,19 +83,19 @@ class Queue:
             self._client.send_message(text, visibility_timeout=hidden, time_to_live=seconds)
 
     def receive(self, most: int, hidden_for: timedelta) -> list["QueueMessage"]:
-        """About `most` messages, which come back after `hidden_for` unless they are deleted."""
+        """Up to `most` messages, which come back after `hidden_for` unless they are deleted."""
         from azure.core.exceptions import ResourceNotFoundError
 
         # One page after another: requests side by side would race for the messages at the head.
         with self._errors(), suppress(ResourceNotFoundError):
             seconds = round(hidden_for.total_seconds())
             pages = self._client.receive_messages(
-                messages_per_page=_PAGE, visibility_timeout=seconds
+                messages_per_page=_PAGE, max_messages=most, visibility_timeout=seconds
             ).by_page()
             messages: list[QueueMessage] = []
             for page in map(list, pages):
                 messages += page
-                if len(page) < _PAGE or len(messages) + _PAGE > most:
+                if len(page) < _PAGE:
                     break
             return messages
         return []
@@ -108,8 +110,8 @@ class Queue:
                 if error.status_code not in (400, 404):  # it came back, and is another worker's now
                     raise
 
-        with self._errors(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-            list(threads.map(delete, messages))
+        with self._errors():
+            list(self._deleters.map(delete, messages))
 
     def depth(self) -> int:
         from azure.core.exceptions import ResourceNotFoundError

@@ -30,7 +30,7 @@ LINEAGE = "lineage."  # by a folder's identity for a file, which outlasts a rena
 OPENING = "opening."  # by a hash of their first lines: the latest blobs that began so
 
 _ALIKE_KEPT = 5  # a commit's intent holds each of its records twice
-_READS_AT_ONCE = 8
+_READERS = ThreadPoolExecutor(8, "lakeload-records")  # for all jobs, as the client keeps ten connections
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zip)?\Z", re.IGNORECASE)
 
 
@@ -83,10 +83,7 @@ class FileJob:
     def _read_ahead(self, keys: Iterable[str]) -> None:
         """Side by side, since in Azure each record is a request."""
         wanted = set(keys) - self._read.keys()
-        with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
-            self._read |= {
-                it.key: it for it in threads.map(self.outbox.read, wanted, repeat(self.run.run_id))
-            }
+        self._read |= {it.key: it for it in _READERS.map(self.outbox.read, wanted, repeat(self.run.run_id))}
 
     def _keys(self, content: FileBytes) -> Iterator[str]:
         """Of the records that a small new file needs."""
