@@ -24,8 +24,9 @@ _NOT_DATA = {
     r"\.crc\Z": "a checksum",
     r"/\.[^/]*\Z": "a hidden file",
     r"/(?:\.[^/]*|__MACOSX)/": "in a hidden folder",
-    r"(?:/Thumbs\.db|/desktop\.ini|_\$folder\$)\Z": "a file that describes its folder",
+    r"/(?:Thumbs\.db|desktop\.ini)\Z|_\$folder\$\Z": "a file that describes its folder",
 }
+# Each choice begins with a plain character, which lets the search skip along a path.
 _ANY_NOT_DATA = re.compile("|".join(_NOT_DATA), _FLAGS)
 
 
