@@ -67,6 +67,7 @@ FEATURES = {
     "table-replace": Feature(replace(_TABLE, mode="replace")),
     "table-to-blobs": Feature(replace(_TABLE, sink="lake"), to_azurite=True),
     "blobs-to-blobs": Feature(Workload(MILLION, sink="lake"), to_azurite=True),
+    "many-to-blobs": Feature(Workload(Dataset(200, 100), sink="lake"), to_azurite=True),
     "blobs-copied": Feature(
         Workload(replace(MILLION, format="parquet"), sink="lake"), sink={"format": "copy"}, to_azurite=True
     ),
