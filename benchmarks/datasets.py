@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 import shutil
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -101,6 +102,12 @@ def _write_workbook(path: Path, rows: Iterator[Row]) -> None:
     book.save(path)
 
 
+def _write_zipped_parquet(path: Path, rows: Iterator[Row]) -> None:
+    archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open(path.stem, "w") as member:
+        pq.write_table(pa.Table.from_pylist(list(rows)), member, compression="none")
+
+
 def _text_file(path: Path) -> Any:
     return path.open("w", newline="", encoding="utf-8")
 
@@ -116,6 +123,7 @@ WRITERS: dict[str, Callable[[Path, Iterator[Row]], object]] = {
     "jsonl": lambda path, rows: path.write_text("".join(f"{_json(row)}\n" for row in rows)),
     "json": lambda path, rows: path.write_text("[" + ",\n".join(map(_json, rows)) + "]"),
     "parquet": lambda path, rows: pq.write_table(pa.Table.from_pylist(list(rows)), path),
+    "parquet.zip": _write_zipped_parquet,
     "xlsx": _write_workbook,
 }
 
