@@ -17,7 +17,8 @@ from isal import igzip, isal_zlib
 from shared.errors import BadData
 from shared.formats.limits import MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS, MB, check_expansion
 
-DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, isal_zlib.error, EOFError)
+_ISAL_ERROR = cast(type[Exception], isal_zlib.error)  # its stub declares an instance
+DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, _ISAL_ERROR, EOFError)
 
 _FREE_BLOCKS = threading.Semaphore(600)  # of 1 MB, for all loads; an instance has 800 MB of temporary disk
 

@@ -28,7 +28,7 @@ def read_small_files(
 ) -> Iterator[list[Records] | None]:
     """For each name and content, what `read_records` gives; or None, to leave the file to it."""
     bodies = (_body(name, content, options, names) for name, content in files)
-    for dialect, group in groupby(bodies, lambda body: body and body.dialect):
+    for dialect, group in groupby(bodies, lambda body: body.dialect if body else None):
         alike, parsed = list(group), None
         if dialect and len(alike) > 1:
             with suppress(BadData):
