@@ -53,7 +53,9 @@ class Merge:
         self.keys_table = self._keys_table() if self.from_files and not shape.has_file_column else None
         self.demoted = False  # whether a corrected row has become older than the one that it replaces
         # A user's key may be set to ignore a repeat, or to replace the row.
-        self._refuses_repeats = shape.created and not self.keys_table and {*self.key} == {*self.table.key}
+        refuses_repeats = shape.created and not self.keys_table and {*self.key} == {*self.table.key}
+        # Under a savepoint, SQLite copies each page to temporary disk for each statement that changes it.
+        self._may_try = refuses_repeats and self.database.dialect != "sqlite"
         self._targets = {_Fact.IN_TABLE: self.table}
         if self.keys_table:
             self._targets[_Fact.IN_KEYS] = self.keys_table
@@ -91,7 +93,7 @@ class Merge:
         with closing(prefetched(portions(batches, self.key))) as coming:
             for portion in coming:
                 count += portion.rows.num_rows
-                if all_new and self._refuses_repeats and self._inserted(session, portion):
+                if all_new and self._may_try and self._inserted(session, portion):
                     continue
                 verdicts = self._verdicts(session, portion, superseded)
                 all_new = len(verdicts) == 0
