@@ -26,7 +26,7 @@ from shared.columns import fold_name
 from shared.config.reading import ReadOptions
 from shared.errors import BadData, BadRow
 from shared.formats.heading import SAMPLE_ROWS, Row, find_header
-from shared.formats.limits import MAX_WORKBOOK_BYTES, MB, check_columns
+from shared.formats.limits import BATCH_BYTES, MAX_WORKBOOK_BYTES, MB, check_columns
 from shared.formats.machine_text import column_of, json_lines
 from shared.formats.naming import Chosen, choose_columns, given_names, headerless_names
 from shared.formats.records import PLAIN, Records, lines_from, mixed
@@ -75,7 +75,8 @@ def read_excel(stream: BinaryIO, options: ReadOptions, table: Sequence[str]) -> 
         width = max(sheet.width, len(given_names(options, table)))
         headers = headerless_names(width, options, table)
     chosen, rows = choose_columns(headers, options), chain(first, rows)
-    size = _BATCH_CELLS // sheet.width
+    characters = sum(len(cell) for _, cells in first for cell in cells if type(cell) is str)
+    size = min(_BATCH_CELLS // sheet.width, BATCH_BYTES // (characters // (len(first) or 1) + 1) + 1)
     yield _records(list(islice(rows, size)), chosen, options, facts)
     while some := list(islice(rows, size)):
         yield _records(some, chosen, options, facts)
@@ -160,17 +161,28 @@ def _as_text(cells: Sequence[Any], types: set[type]) -> tuple[pa.Array, dict[byt
     if types <= {str}:
         texts = pa.array(cells, pa.string())
         return pc.if_else(pc.equal(texts, ""), pa.scalar(None, pa.string()), texts), None
-    if types <= {float, int, bool, date, datetime, time}:
-        texts = column_of(json_lines(cells).translate(_SPACE_FOR_T, b'"').replace(b".0\n", b"\n"))
-        if not texts.null_count or texts.null_count == cells.count(None):  # JSON has null for NaN too
-            unlike = pc.match_substring_regex(texts, _UNLIKE_JSON)
-            if respelled := [_spelled(cells[index]) for index in pc.indices_nonzero(unlike).to_pylist()]:
-                texts = pc.replace_with_mask(texts, unlike, pa.array(respelled, pa.string()))
-            return texts, PLAIN
+    if (
+        types <= {float, int, bool, date, datetime, time}
+        and (texts := _through_json(cells, types)) is not None
+    ):
+        return texts, PLAIN
     texts = pa.array(map(_spelled, cells), pa.string(), size=len(cells))
     if str in types:
         return mixed(texts, pa.array([type(cell) is not str for cell in cells]), None), None
     return texts, PLAIN
+
+
+def _through_json(cells: Sequence[Any], types: set[type]) -> pa.Array | None:
+    """What `_spelled` gives, which is called only for the few cells that JSON spells otherwise."""
+    lines = json_lines(cells).translate(_SPACE_FOR_T, b'"').replace(b".0\n", b"\n")
+    texts = column_of(lines)
+    if texts.null_count and texts.null_count != cells.count(None):  # JSON has null for NaN too
+        return None
+    if not types & {float, int} and b"." not in lines:
+        return texts
+    unlike = pc.match_substring_regex(texts, _UNLIKE_JSON)
+    respelled = [_spelled(cells[index]) for index in pc.indices_nonzero(unlike).to_pylist()]
+    return pc.replace_with_mask(texts, unlike, pa.array(respelled, pa.string())) if respelled else texts
 
 
 def _spelled(cell: Any) -> str | None:

@@ -85,15 +85,12 @@ def _sheet_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
 
 def _stretches(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(entry) as stream:
-        # Three times as fast as zlib, and zipfile has no other way to be given it.
+        # Several times as fast as zlib, and zipfile has no other way to be given it.
         vars(stream)["_decompressor"] = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         overlap = b""  # so that a cell on the boundary is seen whole
-        try:
-            while block := stream.read(_STRETCH_BYTES):
-                yield overlap + block
-                overlap = block[-1024:]
-        except isal_zlib.error as error:
-            raise zipfile.BadZipFile(error) from None
+        while block := stream.read(_STRETCH_BYTES):
+            yield overlap + block
+            overlap = block[-1024:]
 
 
 def _holds(xml: bytes, pattern: bytes) -> bool:

@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 from openpyxl.utils import column_index_from_string, get_column_letter
 
+from shared.config.reading import ReadOptions
 from shared.errors import BadData
 from shared.formats import excel
 from shared.formats.workbook import check_sheet
@@ -155,3 +156,10 @@ def test_a_column_is_spelled_as_its_cells_are_one_by_one():
         cells = [random_cell(chance, kind) for kind in chance.choices(chance.sample(range(10), 2), k=8)]
         texts, _ = excel._as_text(cells, set(map(type, cells)) - {type(None)})
         assert texts.to_pylist() == list(map(excel._spelled, cells))
+
+
+def test_long_text_comes_in_batches_of_fewer_rows(monkeypatch):
+    monkeypatch.setattr(excel, "BATCH_BYTES", 10_000)
+    content = workbook(S=[["id", "note"], *([id, "x" * 1000] for id in range(25))])
+    parts = excel.read_excel(io.BytesIO(content), ReadOptions(), [])
+    assert [len(part.batch) for part in parts] == [10, 10, 5]
