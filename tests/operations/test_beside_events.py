@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from shared.control.store import Store
 from shared.databases.postgresql.session import PostgresSession
 from shared.errors import LakeloadError
 from shared.flows.arrival_load import ArrivalLoad
@@ -13,6 +14,7 @@ from shared.loads.files.unit_load import UnitLoad
 from shared.loads.lakes.outbox import Outbox
 from shared.operations import states
 from shared.operations.backfilling import backfill
+from tests.lakes.conftest import Crash, Site
 from tests.support.command import lakeload
 from tests.support.interleaving import before
 from tests.support.project import Project
@@ -121,3 +123,39 @@ def test_a_lake_sinks_reset_leaves_a_pending_commit_whole(site):
     with before(Outbox, "_settle", reset):
         arrive(site, "in/a.csv", "id\n1\n")
     assert (site.load(), site.ids()) == ((0, 0), [1])
+
+
+@pytest.fixture
+def past_start_from(tmp_path, sqlite_url):
+    """A lake sink that has converted one file, and left out one that is older than start_from."""
+    with Site(tmp_path, sqlite_url) as site:
+        site.write("in/a.csv", "id\n1\n", modified="2019-01-01")
+        site.write("in/b.csv", "id\n2\n")
+        site.convert({"start_from": "2020-01-01"})
+        site.load()
+        yield site
+
+
+@pytest.mark.parametrize("deletes_before", range(3))
+def test_a_lake_sinks_reset_that_dies_midway_still_leaves_older_files_out(past_start_from, deletes_before):
+    site, delete, deleted = past_start_from, Store.delete, []
+
+    def dying(store, partition, *rest):
+        if partition == site.loader.outbox.partition:
+            if len(deleted) == deletes_before:
+                raise Crash
+            deleted.append(rest)
+        delete(store, partition, *rest)
+
+    with patch.object(Store, "delete", dying), pytest.raises(Crash):
+        states.reset(site.workspace, "orders").apply()
+    site.load()
+    assert site.ids() == [2]
+
+
+def test_a_load_that_begins_within_a_lake_sinks_reset_still_leaves_older_files_out(past_start_from):
+    site = past_start_from
+    with before(Store, "delete", lambda: arrive(site, "in/c.csv", "id\n3\n")):
+        states.reset(site.workspace, "orders").apply()
+    site.load()
+    assert site.ids() == [2, 3]

@@ -81,7 +81,7 @@ class LakeFileLoader:
                 "context": context,
             }
             noted = {**entry, "run": run.run_id, "at": timestamp()}
-            self._store.put(self.outbox.partition, _ASIDE + file.path, {"value": noted})
+            self.outbox.put(_ASIDE + file.path, noted)
         self.clear(job.vacated)
         return Outcome(totals)
 
@@ -119,18 +119,20 @@ class LakeFileLoader:
     def reset(self, mark: object) -> None:
         """Every file counts as new. What was written stays, and a file of the same name is written over."""
         partition = self.outbox.partition
-        prefixes = (CONTENT, LINEAGE, OPENING, TYPES, _ASIDE, _BEGUN, FILE)
+        prefixes = (CONTENT, LINEAGE, OPENING, TYPES, _ASIDE, FILE)
         # The files are read last, so that the mark shows any load whose other records were read.
-        # The beginning goes last, so that start_from is not applied to half of the records.
         *others, files = (list(self._store.scan(partition, each)) for each in prefixes)
         if _mark(files) != mark:
             raise LostRace("another load wrote a file first")
         if any("intent" in each.value for each in files):
             self.outbox.recover("state")
             raise LostRace("another load had a file in hand")
+        # What start_from left out must not pass for new, even if this process dies among the deletes.
+        self.outbox.put(_BEGUN, None)
         for found in itertools.chain(files, *others):
             with suppress(LostRace):  # a load has written it since, and keeps it
                 self._store.delete(partition, found.key, found.version)
+        self.outbox.put(_BEGUN, None)  # a load that began meanwhile relied on records that have gone since
 
     def _units(self, files: Iterable[LakeFile]) -> list[Unit]:
         most = files_per_job(self.discovery.lake)
@@ -147,7 +149,7 @@ class LakeFileLoader:
 
     def _begin(self, run: RunContext) -> None:
         """Record what `start_from` leaves out, so that it applies just once."""
-        if self.has_begun():
+        if (begun := self.outbox.read(_BEGUN, run.run_id)).value:
             return
         if start := self.discovery.start_from:
             reason = f"it is older than start_from, {start.isoformat()}"
@@ -160,4 +162,4 @@ class LakeFileLoader:
             )
             while changes := list(itertools.islice(skips, MAX_WRITES)):
                 self.outbox.change(changes)
-        self._store.put(self.outbox.partition, _BEGUN, {"value": {"at": timestamp()}})
+        self.outbox.change([(begun, {"at": timestamp()})])

@@ -61,6 +61,10 @@ class Outbox:
                 self._settle(intent, run_id)
         return Record(key, found.value["value"], found.version) if found else Record(key)
 
+    def put(self, key: str, value: Value | None) -> None:
+        """Whatever was there. Only for a record that no commit changes."""
+        self.store.put(self.partition, key, {"value": value})
+
     def change(self, changes: Sequence[tuple[Record, Value | None]]) -> None:
         """New values that no file goes with. Raises LostRace."""
         writes = [Write(record.key, {"value": value}, record.version) for record, value in changes]
