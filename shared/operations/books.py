@@ -15,8 +15,9 @@ from shared.loads.files.ledger import UNREAD, Content, Entry, Status, version_id
 from shared.loads.files.loader import FileLoader
 from shared.loads.files.versions import note
 from shared.loads.identifiers import timestamp
-from shared.loads.lakes.file_job import FILE
+from shared.loads.lakes.file_job import FILE, LINEAGE
 from shared.loads.lakes.file_loader import LakeFileLoader
+from shared.loads.lakes.outbox import Record
 from shared.loads.loaders import loader_for
 from shared.loads.tables.own_tables import COMMITS, FILES, HISTORY, REJECTS, STREAMS
 from shared.operations.ledgers import BY_HAND, all_entries, as_recorded, entries_at, record, unsettled
@@ -163,16 +164,26 @@ class LakeBook(Book):
         empty = {"etag": "", "size": 0, "hash": xxhash.xxh3_128_hexdigest(b"")}
         for file, _ in files:
             old = self.outbox.read(FILE + file.path, BY_HAND)
-            self.outbox.change([(old, old.value | empty if old.value and old.value.get("output") else None)])
-            self.loader.clear([file.path])
+            self._rewrite(
+                file.path, old, old.value | empty if old.value and old.value.get("output") else None
+            )
 
     def forget(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             old = self.outbox.read(FILE + entry.path, BY_HAND)
             if (old.value or {}).get("hash") != (entry.content and entry.content.content_hash):
                 raise LostRace(f"another load took {entry.path} first")
-            self.outbox.change([(old, None)])
-            self.loader.clear([entry.path])
+            self._rewrite(entry.path, old, None)
+
+    def _rewrite(self, path: str, old: Record, value: Value | None) -> None:
+        """With the copy that follows the file through a rename, which would bring the old value back."""
+        changes = [(old, value)]
+        if lineage := (old.value or {}).get("lineage"):
+            copy = self.outbox.read(LINEAGE + lineage, BY_HAND)
+            if copy.value and copy.value["path"] == path:
+                changes.append((copy, value and copy.value | {"entry": value}))
+        self.outbox.change(changes)
+        self.loader.clear([path])
 
     def mark(self) -> object:
         return self.loader.mark()

@@ -4,6 +4,8 @@ from shared.control.clock import utc_now
 from shared.loads.lakes.file_job import FileJob
 from shared.loads.loaders import persist
 from shared.loads.units import RunContext
+from shared.operations import states
+from shared.operations.books import book_of
 
 
 def on_event(site, path):
@@ -68,3 +70,18 @@ def test_logs_that_each_move_up_a_name_are_written_once(local):
         local.write("in/log-0.csv", f"id\n{id}\n")
         assert local.load() == (1, 1)
     assert local.ids() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("change", ["forget", "backfill"])
+def test_a_file_that_is_to_be_written_again_is_so_under_a_new_name_too(local, change):
+    local.write("in/a.csv", "id\n1\n")
+    local.convert()
+    local.load()
+    local.delete("out/a.parquet")
+    if change == "forget":
+        states.forget(local.workspace, "orders", ["in/a.csv"]).apply()
+    else:
+        book = book_of(local.workspace, "orders")
+        book.load_again([(*book.discovery.files(), *book.all_entries())])
+    local.rename("in/a.csv", "in/b.csv")
+    assert (local.load(), local.load(), local.ids()) == ((1, 1), (0, 0), [1])
