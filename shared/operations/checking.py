@@ -22,6 +22,8 @@ from shared.errors import ConfigError, LakeloadError, TransientError
 from shared.flows.conditions import connections_of, holds, says_yes
 from shared.flows.queues import queue_depth
 from shared.loads.files.discovery import discover
+from shared.loads.lakes.file_loader import LakeFileLoader
+from shared.loads.lakes.row_loader import LakeRowLoader
 from shared.loads.loaders import loader_for
 from shared.loads.rows.source import open_row_source
 from shared.loads.tables.streams import own_tables
@@ -30,6 +32,8 @@ from shared.operations.ddl import ledger_connections, sink_rights
 from shared.operations.ledgers import file_loader, has_ledger
 from shared.redaction import describe_error
 from shared.workspace import Workspace
+
+_NOT_CALLED = "its procedure was not called, since a call may change something"
 
 
 class Level(StrEnum):
@@ -120,6 +124,8 @@ def _of_pipeline(workspace: Workspace, name: str, pipeline: Pipeline) -> Iterato
     yield finding_of(f"source of {name}", partial(source, workspace, name))
     if isinstance(pipeline.sink, TableSink):
         yield finding_of(f"sink of {name}", partial(_table, workspace, name, pipeline.sink))
+    else:
+        yield finding_of(f"sink of {name}", partial(_lake, workspace, name))
 
 
 def _of_sequence(workspace: Workspace, name: str, working: set[str]) -> Iterator[Finding]:
@@ -155,6 +161,8 @@ def _existing(workspace: Workspace, connection: str) -> Database:
 
 
 def _condition(workspace: Workspace, name: str, leaf: Condition) -> str:
+    if leaf.new_rows and getattr(workspace.pipeline(name).source, "procedure", None):
+        return _NOT_CALLED
     for connection in connections_of(workspace.runnable(name), leaf):
         if workspace.config.connections[connection].database:
             _existing(workspace, connection)
@@ -188,7 +196,7 @@ def _rows(workspace: Workspace, name: str) -> str:
     source = open_row_source(workspace, name)
     relation, options = source.relation, source.relation.source
     if options.procedure:
-        return "its procedure was not called, since a call may change something"
+        return _NOT_CALLED
     _existing(workspace, options.connection)
     try:
         table = relation.describe(dict.fromkeys(("window_start", "window_end", "run_time"), utc_now()))
@@ -223,6 +231,15 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
         return f"table {wanted} can be created"
     permissions.try_rights(database, table, sink_rights(workspace.pipeline(name)))
     return f"table {table.name} can be written"
+
+
+def _lake(workspace: Workspace, name: str) -> str:
+    loader = loader_for(workspace, name)  # it refuses a sink that holds its own source
+    assert isinstance(loader, LakeFileLoader | LakeRowLoader)
+    destination = loader.destination
+    undated = destination.template.partition("{")[0]
+    destination.outlet.try_writing(undated[: undated.rfind("/") + 1])
+    return f"{destination.lake.identity} can be written"
 
 
 def _state(workspace: Workspace) -> str:

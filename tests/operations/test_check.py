@@ -1,5 +1,12 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from azure.storage.blob import generate_container_sas
+
 from shared.operations.checking import check
+from shared.storage_accounts import StorageAccount
 from tests.support.databases import unique_name
+from tests.support.project import Project
 
 
 def doubts(project):
@@ -43,6 +50,39 @@ def test_a_dropped_table_is_found(embedded):
     assert "--reset" in doubts(embedded)["sink of orders"][1]
 
 
+def export_to(project, connection, path="out/{run_time}/"):
+    project.write("a.csv", "id\n1\n")
+    project.connections["exports"] = connection
+    source = {"connection": "lake", "files": "**/*.csv"}
+    sink = {"connection": "exports", "path": path, "format": "csv"}
+    project.write_config(pipelines={"orders": {"source": source, "sink": sink}})
+
+
+@pytest.mark.parametrize("rights", ["rl", "rwdl"])
+def test_a_container_that_is_a_sink_is_tried_and_left_empty(embedded, azurite, container, rights):
+    account, name = StorageAccount(azurite), container.container_name
+    expiry = datetime.now(UTC) + timedelta(hours=1)
+    sas = generate_container_sas(account.name, name, account.key, permission=rights, expiry=expiry)
+    embedded.settings["EXPORTS"] = f"{account.endpoint('blob')}?{sas}"
+    export_to(embedded, {"storage": "${EXPORTS}", "container": name})
+    found = {subject: level for subject, (level, _) in doubts(embedded).items()}
+    assert found == ({} if "w" in rights else {"sink of orders": "failed"})
+    assert list(container.list_blobs(include=["uncommittedblobs"])) == []
+
+
+def test_a_folder_that_is_a_sink_is_tried_and_left_empty(embedded):
+    export_to(embedded, {"folder": "exports"})
+    assert "There is no folder" in doubts(embedded)["sink of orders"][1]
+    (folder := embedded.directory / "exports").mkdir()
+    assert doubts(embedded) == {}
+    assert list(folder.iterdir()) == []
+
+
+def test_a_sink_that_holds_its_own_source_is_found(embedded):
+    export_to(embedded, {"folder": "inbox"}, "./")
+    assert "holds the source's own files" in doubts(embedded)["sink of orders"][1]
+
+
 def test_a_deployed_state_is_tried_and_not_created(embedded, azurite):
     embedded.settings |= {"LAKELOAD_STATE": azurite, "LAKELOAD_PREFIX": (prefix := unique_name())}
     embedded.configure()
@@ -51,3 +91,17 @@ def test_a_deployed_state_is_tried_and_not_created(embedded, azurite):
     assert prefix not in [
         each.name for each in embedded.workspace.state_account.table_service().list_tables()
     ]
+
+
+def test_a_procedure_is_not_called_for_the_sake_of_its_wait(tmp_path, mysql_url):
+    with Project(tmp_path, mysql_url) as project:
+        project.sql(
+            "CREATE TABLE calls (id int)",
+            "CREATE PROCEDURE take(after int) BEGIN INSERT INTO calls VALUES (1); SELECT 1 AS id; END",
+        )
+        source = {"connection": "warehouse", "procedure": "take", "cursor": "id", "start_from": 0}
+        sink = {"connection": "warehouse", "table": "orders"}
+        project.write_config(
+            pipelines={"orders": {"source": source, "sink": sink, "until": {"new_rows": True}}}
+        )
+        assert (doubts(project), project.rows("calls")) == ({}, [])
