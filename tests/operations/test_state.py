@@ -65,6 +65,22 @@ def test_a_change_that_would_double_a_files_rows_is_refused(embedded, change):
     assert lakeload("verify", project=embedded).code == 0
 
 
+@pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_forgotten_file_is_new_under_another_name_too(embedded, on_overwrite, grows):
+    embedded.configure(source={"on_overwrite": on_overwrite})
+    embedded.write("a.csv", "id\n1\n")
+    embedded.load()
+    embedded.sql("DELETE FROM orders")
+    done(embedded, "state", "orders", "--forget", "a.csv")
+    embedded.rename("a.csv", "b.csv")
+    if grows:
+        embedded.write("b.csv", "id\n1\n2\n")
+    embedded.load()
+    assert embedded.rows() == [(1,), (2,)][: 1 + grows]
+    assert lakeload("verify", project=embedded).code == 0
+
+
 def test_forgetting_frees_a_file_whose_rows_cannot_be_found(project):
     project.sql("CREATE TABLE orders (id int)")
     project.configure(source={"on_overwrite": "replace"})

@@ -174,11 +174,13 @@ class Ledger:
         )
         return {row["load_id"]: row for page in pages for row in page}
 
-    def past_hashes(self, session: Session, path: str) -> set[str]:
+    def hashes_in_table(self, session: Session, path: str) -> set[str]:
+        """Of the versions that were loaded from this path, and neither replaced nor forgotten since."""
         rows = self.own.select(
             session, HISTORY, "path_hash = ? AND stream = ?", [text_hash(path), self.stream.id]
         )
-        return {row["content_hash"] for row in rows}
+        gone = {row["replaced_id"] for row in rows} - {None}
+        return {row["content_hash"] for row in rows if row["rows_id"] not in gone} - {None}
 
     def claim(self, session: Session, changes: Sequence[Change], run_id: str) -> None:
         """Insert each entry or swap its generation. Only the first to do so loads the file."""

@@ -129,7 +129,9 @@ class Moves:
         if not self._has_left(past["path"], past["load_id"]):
             return None
         with self.ledger.database.transaction(read_only=True) as session:
-            loaded = self.ledger.past_hashes(session, past["path"])
+            loaded = self.ledger.hashes_in_table(session, past["path"])
+        if not loaded:
+            return None
         if source.digest() in loaded:
             alias = replace(_content(change), content_hash=source.digest(), records=1)
             return replace(change, action=Action.MOVED, after=replace(change.after, content=alias))
