@@ -28,8 +28,8 @@ from shared.loads.loaders import loader_for
 from shared.loads.rows.source import open_row_source
 from shared.loads.tables.streams import own_tables
 from shared.operations import permissions
-from shared.operations.ddl import ledger_connections, sink_rights
 from shared.operations.ledgers import file_loader, has_ledger
+from shared.operations.needs import ledger_connections, sink_rights
 from shared.redaction import describe_error
 from shared.workspace import Workspace
 
@@ -68,7 +68,7 @@ def check(workspace: Workspace) -> list[Finding]:
         if not findings[-1].is_fault:
             working.add(name)
     for name in ledger_connections(workspace):
-        if name in working and not _is_unborn(workspace.database(name)):
+        if name in working and not _has_no_file_yet(workspace.database(name)):
             attempt = partial(permissions.try_own_tables, own_tables(workspace, name))
             findings.append(finding_of(f"connection {name}", attempt))
     for name, pipeline in config.loads.items():
@@ -93,7 +93,7 @@ def finding_of(subject: str, attempt: Callable[[], str]) -> Finding:
         return Finding(subject, levels.get(type(error), Level.FAILED), describe_error(error))
 
 
-def _is_unborn(database: Database) -> bool:
+def _has_no_file_yet(database: Database) -> bool:
     """To connect to a SQLite file would create it."""
     return isinstance(database, Sqlite) and not database.path.exists()
 
@@ -108,7 +108,7 @@ def _connection(workspace: Workspace, name: str) -> str:
     if workspace.connection(name).database is None:
         return f"its settings name {workspace.lake(name).identity}"
     database = workspace.database(name)
-    if isinstance(database, Sqlite) and _is_unborn(database):
+    if isinstance(database, Sqlite) and _has_no_file_yet(database):
         _require_writable(database.path)
         return f"{database.identity} will be created"
     with database.transaction(read_only=True) as session:
@@ -143,7 +143,7 @@ def _of_tables(workspace: Workspace, name: str, tables: TableSet) -> Iterator[Fi
     datasets: list[str] = []
 
     def expand() -> str:
-        source = _existing(workspace, tables.source.connection)
+        source = _created_database(workspace, tables.source.connection)
         datasets.extend(dataset_names(name, workspace.sequence(name), tables, source))
         if not datasets:
             raise Doubt("every table that it names is excluded, or belongs to an earlier set")
@@ -154,8 +154,8 @@ def _of_tables(workspace: Workspace, name: str, tables: TableSet) -> Iterator[Fi
         yield from _of_pipeline(workspace, dataset, workspace.pipeline(dataset))
 
 
-def _existing(workspace: Workspace, connection: str) -> Database:
-    if _is_unborn(database := workspace.database(connection)):
+def _created_database(workspace: Workspace, connection: str) -> Database:
+    if _has_no_file_yet(database := workspace.database(connection)):
         raise Doubt(f"it cannot be tried until {database.identity} has been created")
     return database
 
@@ -165,7 +165,7 @@ def _condition(workspace: Workspace, name: str, leaf: Condition) -> str:
         return _NOT_CALLED
     for connection in connections_of(workspace.runnable(name), leaf):
         if workspace.config.connections[connection].database:
-            _existing(workspace, connection)
+            _created_database(workspace, connection)
     try:
         return "it holds now" if holds(workspace, name, leaf, utc_now()) else "it does not hold yet"
     except TransientError as error:
@@ -173,7 +173,7 @@ def _condition(workspace: Workspace, name: str, leaf: Condition) -> str:
 
 
 def _question(workspace: Workspace, question: Question) -> str:
-    _existing(workspace, question.connection)
+    _created_database(workspace, question.connection)
     try:
         says_yes(workspace, question.connection, question.query)
     except LakeloadError as error:
@@ -197,7 +197,7 @@ def _rows(workspace: Workspace, name: str) -> str:
     relation, options = source.relation, source.relation.source
     if options.procedure:
         return _NOT_CALLED
-    _existing(workspace, options.connection)
+    _created_database(workspace, options.connection)
     try:
         table = relation.describe(dict.fromkeys(("window_start", "window_end", "run_time"), utc_now()))
     except LakeloadError as error:
@@ -213,7 +213,7 @@ def _rows(workspace: Workspace, name: str) -> str:
 def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
     database = workspace.database(sink.connection)
     wanted = database.table_name(sink.table)
-    if _is_unborn(database):
+    if _has_no_file_yet(database):
         return f"table {wanted} will be created"
     if has_ledger(workspace, name):
         route = file_loader(workspace, name).route

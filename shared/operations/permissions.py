@@ -8,9 +8,9 @@ from shared.columns import INTEGER, Column
 from shared.databases.base import Database, Session
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError, TransientError
-from shared.loads.tables.own_tables import DEFINITIONS, FORMAT, OwnTables
+from shared.loads.tables.own_tables import DEFINITIONS, OwnTables
+from shared.operations.needs import own_table_rights
 
-ALL_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 _FIX = "`lakeload ddl` prints what to create and grant"
 
 
@@ -69,5 +69,5 @@ def try_own_tables(own: OwnTables) -> str:
             table = session.describe(TableName(definition.name, own.schema))
         if table is None:
             raise LakeloadError(f"table {definition.name} is missing, or hidden from this user; {_FIX}")
-        try_rights(own.database, table, ["SELECT"] if definition is FORMAT else ALL_RIGHTS)
+        try_rights(own.database, table, own_table_rights(definition))
     return "lakeload's own tables can be read and written"

@@ -14,11 +14,10 @@ from shared.loads.loaders import loader_for
 from shared.loads.rows.loader import RowLoader
 from shared.loads.rows.transactions import PRIVILEGES
 from shared.loads.tables.merging import Merge
-from shared.loads.tables.own_tables import DEFINITIONS, FORMAT, OwnTables
+from shared.loads.tables.own_tables import DEFINITIONS, OwnTables
 from shared.loads.tables.shapes import FILE_COLUMN, Shape
-from shared.operations.ddl import ledger_connections, sink_rights
 from shared.operations.everything import pipeline_names
-from shared.operations.permissions import ALL_RIGHTS
+from shared.operations.needs import ALL_RIGHTS, ledger_connections, own_table_rights, sink_rights
 from shared.operations.scripts import Script
 from shared.operations.sketches import SAMPLED, sketch_files, sketch_rows
 from shared.redaction import describe_error
@@ -70,7 +69,7 @@ def _own_tables(script: Script) -> None:
         if script.find(name) is None:
             script.need_schema(own.schema)
             script.run(own.create_sql(definition))
-        script.grant(name, ["SELECT"] if definition is FORMAT else ALL_RIGHTS)
+        script.grant(name, own_table_rights(definition))
     if script.dialect == "mssql":
         script.comment(
             f"Large loads are faster with CREATE TABLE, and ALTER, SELECT and INSERT on schema {own.schema}, "

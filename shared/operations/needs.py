@@ -1,10 +1,15 @@
-"""Where lakeload keeps tables of its own, and the rights that it needs on a sink."""
+"""What loads need of a database: `check` tries it, and `ddl` grants it."""
+
+from collections.abc import Sequence
 
 from shared.config.pipelines import Pipeline
 from shared.config.sequences import TableSet
 from shared.config.sql_pipeline import SqlPipeline
 from shared.config.table_sink import TableSink
+from shared.loads.tables.own_tables import FORMAT, Definition
 from shared.workspace import Workspace
+
+ALL_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
 
 def ledger_connections(workspace: Workspace) -> list[str]:
@@ -18,6 +23,10 @@ def ledger_connections(workspace: Workspace) -> list[str]:
     return sorted(
         {each.connection for each in used if workspace.config.connections[each.connection].database}
     )
+
+
+def own_table_rights(definition: Definition) -> Sequence[str]:
+    return ["SELECT"] if definition is FORMAT else ALL_RIGHTS
 
 
 def sink_rights(pipeline: Pipeline) -> list[str]:
