@@ -123,7 +123,7 @@ def _verdict(book: Book, path: str, file: LakeFile | None, entry: Entry | None) 
 
 
 def _next_chance(workspace: Workspace, name: str) -> str:
-    if name in Pauses(workspace.store).paused():
+    if Pauses(workspace.store).is_paused(name):
         return f"{name} is paused, until `lakeload resume {name}`"
     last = workspace.runs.last(name)
     if last and not last.status.is_final:

@@ -159,7 +159,7 @@ def _missing_keys(route: Route, shape: Shape) -> Iterator[Discrepancy]:
     database, judge, key = route.database, route.judge(shape), route.fitter.key(shape)
     columns = [column for column in shape.table.columns if column.name in key]
     names = [column.name for column in columns]
-    same_key = " AND ".join(f"t.{name} = s.{name}" for name in map(database.quote, key))
+    same_key = database.same_key(key, "t", "s")
     absent = f"NOT EXISTS (SELECT 1 FROM {database.quote(shape.table.name)} t WHERE {same_key})"
     for pack in packed(route.discovery.files()):
         entries = entries_at(route, [file.path for file in pack])

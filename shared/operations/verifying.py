@@ -7,11 +7,10 @@ from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import Entry, Status
 from shared.loads.lakes.row_loader import LakeRowLoader
-from shared.loads.loaders import loader_for
-from shared.loads.rows.loader import RowLoader
 from shared.operations.audits import LISTED, Audit, Fault
 from shared.operations.books import Book, LakeBook, TableBook, book_of, reads_files, was_read
 from shared.operations.lake_audit import audit_outputs, audit_parts
+from shared.operations.states import row_loader
 from shared.operations.table_audit import audit_table, retained
 from shared.redaction import describe_error
 from shared.workspace import Workspace
@@ -41,8 +40,7 @@ def verify(workspace: Workspace, name: str, *, deep: bool = False, archived: boo
 
 
 def _audit_rows(workspace: Workspace, audit: Audit) -> None:
-    loader = loader_for(workspace, audit.name)
-    assert isinstance(loader, RowLoader | LakeRowLoader)
+    loader = row_loader(workspace, audit.name)
     if isinstance(loader, LakeRowLoader):
         audit_parts(loader, audit)
     elif loader.state() is None:

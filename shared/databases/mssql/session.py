@@ -214,10 +214,10 @@ class SqlServerSession(Session):
     @writing_rows()
     def update_from(self, table: Table, staged: TableName, key: Sequence[str], names: Sequence[str]) -> int:
         quote = self.database.quote
-        changes, join = ([f"t.{name} = s.{name}" for name in map(quote, part)] for part in (names, key))
+        changes = ", ".join(f"t.{name} = s.{name}" for name in map(quote, names))
+        same_key = self.database.same_key(key, "t", "s")
         return self.execute(
-            f"UPDATE t SET {', '.join(changes)} "
-            f"FROM {quote(table.name)} AS t JOIN {quote(staged)} AS s ON {' AND '.join(join)}"
+            f"UPDATE t SET {changes} FROM {quote(table.name)} AS t JOIN {quote(staged)} AS s ON {same_key}"
         )
 
     def clear(self, table: TableName) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from operator import itemgetter
 from typing import Any
 
 from shared.databases.base import Session
@@ -187,7 +188,8 @@ class Ledger:
         common = {"stream": self.stream.id, "run_id": run_id, "recorded_at": timestamp()}
         fresh = []
         # In one order everywhere, so that two loads with files in common wait rather than deadlock.
-        for path_hash, change in sorted(((text_hash(each.after.path), each) for each in changes), key=_first):
+        hashed = ((text_hash(each.after.path), each) for each in changes)
+        for path_hash, change in sorted(hashed, key=itemgetter(0)):
             values = {**_values(change.after), **common, "generation": new_id()}
             if change.before is None:
                 fresh.append({**values, "path_hash": path_hash})
@@ -218,10 +220,6 @@ class Ledger:
     def mark_all_again(self, session: Session) -> None:
         again = {"status": str(Status.AGAIN), "version_id": 0, "generation": new_id()}
         self.own.update(session, FILES, again, stream=self.stream.id, status=str(Status.LOADED))
-
-
-def _first(pair: tuple[str, Change]) -> str:
-    return pair[0]
 
 
 def _entry(row: dict[str, Any]) -> Entry:
