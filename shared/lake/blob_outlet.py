@@ -1,6 +1,7 @@
 """Drafts as uncommitted blocks, which one request turns into a blob."""
 
 import mimetypes
+import secrets
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -39,6 +40,11 @@ class BlobOutlet(Outlet):
 
     def draft(self, path: str, replaces: str | None = None) -> Draft:
         return _BlobDraft(self, path, replaces)
+
+    def try_writing(self, folder: str) -> None:
+        """The service checks the right to write before it finds that the block was never sent."""
+        id = secrets.token_hex(12)
+        self.publish(Sealed(id, f"{folder}.lakeload-{id}", None, 1, datetime.now(UTC).isoformat()))
 
     def stage(self, path: str, block: str, content: bytes) -> None:
         with self._sdk.writing(path) as blob:

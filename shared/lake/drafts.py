@@ -38,6 +38,10 @@ class Outlet(ABC):
     @abstractmethod
     def draft(self, path: str, replaces: str | None = None) -> Draft: ...
 
+    @abstractmethod
+    def try_writing(self, folder: str) -> None:
+        """Raises if files cannot be written there, and leaves nothing behind. `folder` ends in a slash."""
+
     def is_intact(self, sealed: Sealed) -> bool:
         """Asked before anyone may publish it, where `publish` could take a lost draft for a published one."""
         return True

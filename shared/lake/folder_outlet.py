@@ -6,6 +6,7 @@ has moved that file since.
 
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -44,6 +45,14 @@ class FolderOutlet(Outlet):
                     raise BadData(f"{path} cannot be a file in {self._lake.root}: {error.strerror}") from None
                 raise
             return _FolderDraft(self, path, replaces)
+
+    def try_writing(self, folder: str) -> None:
+        root = self._lake.root
+        self._lake.stat(f"{folder}{_CONTENT}")  # which says so if the root is missing
+        nearest = next(each for each in (root / folder / _CONTENT).parents if each.exists())
+        for place in (root, nearest):  # drafts are kept in the root
+            with _writing(f"in {place}"):
+                tempfile.TemporaryFile(prefix=self._prefix, dir=place).close()
 
     def publish(self, sealed: Sealed) -> bool:
         home, target = self.home(sealed.id), self._lake.root / sealed.path
