@@ -13,14 +13,14 @@ from shared.lake.base import LakeFile
 from shared.loads.files.discovery import Discovery
 from shared.loads.files.ledger import UNREAD, Content, Entry, Status, version_id
 from shared.loads.files.loader import FileLoader
-from shared.loads.files.versions import note
+from shared.loads.files.versions import note, note_for_retry
 from shared.loads.identifiers import timestamp
 from shared.loads.lakes.file_job import FILE, LINEAGE
 from shared.loads.lakes.file_loader import LakeFileLoader
 from shared.loads.lakes.outbox import Record
 from shared.loads.loaders import loader_for
 from shared.loads.tables.own_tables import COMMITS, FILES, HISTORY, REJECTS, STREAMS
-from shared.operations.ledgers import BY_HAND, all_entries, as_recorded, entries_at, record, unsettled
+from shared.operations.ledgers import BY_HAND, all_entries, as_recorded, entries_at, record
 from shared.workspace import Workspace
 
 _GIVEN_UP = "an operator gave up on this version"
@@ -86,10 +86,12 @@ class TableBook(Book):
         record(self.route, [note(file, before, Status.SKIPPED, _GIVEN_UP)])
 
     def load_again(self, files: Sequence[tuple[LakeFile, Entry]]) -> None:
-        record(self.route, [unsettled(*each, Status.AGAIN, "a backfill asked for it") for each in files])
+        record(self.route, [note_for_retry(*each, Status.AGAIN, "a backfill asked for it") for each in files])
 
     def forget(self, entries: Sequence[Entry]) -> None:
-        changes = [unsettled(as_recorded(each), each, Status.AGAIN, "it was forgotten") for each in entries]
+        changes = [
+            note_for_retry(as_recorded(each), each, Status.AGAIN, "it was forgotten") for each in entries
+        ]
         for change in changes:
             change.replaced, change.after = change.after.content, replace(change.after, content=None)
         record(self.route, changes)
@@ -98,10 +100,9 @@ class TableBook(Book):
         own = self.route.stream.own
         if not own.exist():
             return 0
+        count = f"SELECT COUNT(*) FROM {own.name(HISTORY)} WHERE stream = ?"
         with own.database.transaction(read_only=True) as session:
-            return session.query(f"SELECT COUNT(*) FROM {own.name(HISTORY)} WHERE stream = ?", [self.stream])[
-                0
-            ][0]
+            return session.query(count, [self.stream])[0][0]
 
     def reset(self, mark: object) -> None:
         own = self.route.stream.own
@@ -157,7 +158,7 @@ class LakeBook(Book):
         # Like a file that had no rows, so that its next version is a new file.
         kept = old.value or {"status": "loaded", "output": None, "run": BY_HAND, "at": timestamp()}
         self.outbox.change([(old, {**kept, "etag": file.etag, "given_up": file.etag})])
-        self.loader.clear([file.path])
+        self.loader.clear_set_aside([file.path])
 
     def load_again(self, files: Sequence[tuple[LakeFile, Entry]]) -> None:
         # Like a file that was empty and has grown, which is written over its own output.
@@ -183,7 +184,7 @@ class LakeBook(Book):
             if copy.value and copy.value["path"] == path:
                 changes.append((copy, value and copy.value | {"entry": value}))
         self.outbox.change(changes)
-        self.loader.clear([path])
+        self.loader.clear_set_aside([path])
 
     def mark(self) -> object:
         return self.loader.mark()

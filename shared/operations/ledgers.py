@@ -1,16 +1,14 @@
 """What the operations on a pipeline's ledger of files share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from shared.config.file_source import FileSource
 from shared.config.table_sink import TableSink
 from shared.control.clock import utc_now
 from shared.lake.base import LakeFile
-from shared.loads.files.ledger import Change, Entry, Status
+from shared.loads.files.ledger import Change, Entry
 from shared.loads.files.loader import FileLoader
 from shared.loads.files.route import Route
-from shared.loads.files.versions import note
 from shared.loads.loaders import loader_for
 from shared.workspace import Workspace
 
@@ -43,12 +41,6 @@ def all_entries(route: Route) -> Iterator[Entry]:
 
 def as_recorded(entry: Entry) -> LakeFile:
     return LakeFile(entry.path, 0, utc_now(), entry.etag)
-
-
-def unsettled(file: LakeFile, before: Entry | None, status: Status, reason: str) -> Change:
-    """A change after which the next run looks at the file afresh."""
-    change = note(file, before, status, reason)
-    return replace(change, after=replace(change.after, version_id=0))
 
 
 def record(route: Route, changes: Sequence[Change]) -> None:

@@ -11,9 +11,10 @@ from shared.control.runs import Run
 from shared.errors import ConfigError
 from shared.flows import conducting
 from shared.flows.poison import list_poison, retry_poison
+from shared.loads.files.versions import note_for_retry
 from shared.loads.loaders import loader_for, persist
 from shared.operations.everything import pipeline_names
-from shared.operations.ledgers import as_recorded, file_loader, has_ledger, record, unsettled
+from shared.operations.ledgers import as_recorded, file_loader, has_ledger, record
 from shared.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -72,6 +73,6 @@ def _retry_files(workspace: Workspace, name: str, paths: Sequence[str]) -> list[
     loader = file_loader(workspace, name)
     entries = [entry for entry in loader.set_aside() if not paths or entry.path in paths]
     # The status stays, so that the file is shown as set aside until it has loaded.
-    waiting = [unsettled(as_recorded(each), each, each.status, each.reason or "") for each in entries]
+    waiting = [note_for_retry(as_recorded(each), each, each.status, each.reason or "") for each in entries]
     record(loader.route, waiting)
     return sorted(entry.path for entry in entries)

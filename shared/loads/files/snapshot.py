@@ -15,7 +15,7 @@ from shared.loads.files.grouping import grouped, plain_together
 from shared.loads.files.ledger import Action, Change, Status, version_id
 from shared.loads.files.route import Route
 from shared.loads.files.rows import FileRows, Misfit
-from shared.loads.files.versions import note
+from shared.loads.files.versions import note, note_for_retry
 from shared.loads.identifiers import text_hash
 from shared.loads.prefetching import prefetched
 from shared.loads.tables.own_tables import REJECTS
@@ -70,12 +70,12 @@ class Snapshot:
         except (BadData, FileUnavailable) as error:
             assert self.current is not None
             context = self.route.context(self.route.sink.shape())
+            file, before = self.current, self.entries.get(self.current.path)
             reason = f"{error}. The table keeps its old rows"
-            change = note(
-                self.current, self.entries.get(self.current.path), Status.SET_ASIDE, reason, context
-            )
             if isinstance(error, FileUnavailable):
-                change.after = replace(change.after, version_id=0)
+                change = note_for_retry(file, before, Status.SET_ASIDE, reason)
+            else:
+                change = note(file, before, Status.SET_ASIDE, reason, context)
             with self.route.database.transaction() as session:
                 self.route.ledger.claim(session, [change], self.run.run_id)
             return Totals()

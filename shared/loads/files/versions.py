@@ -43,6 +43,12 @@ def note(file: LakeFile, before: Entry | None, status: Status, reason: str, *con
     return Change(file, before, after, status, new_id())
 
 
+def note_for_retry(file: LakeFile, before: Entry | None, status: Status, reason: str) -> Change:
+    """A note that settles no version, so the next run looks at the file afresh."""
+    change = note(file, before, status, reason)
+    return replace(change, after=replace(change.after, version_id=0))
+
+
 @dataclass(frozen=True)
 class Judge:
     pipeline: str

@@ -59,7 +59,7 @@ class LakeFileLoader:
             if (tried.get("etag"), tried.get("context")) != (file.etag, self._context):
                 wanted.append(file)
         if not run.dry_run:
-            self.clear(filter(self.discovery.matches, stale))
+            self.clear_set_aside(filter(self.discovery.matches, stale))
         return self._units(file for file in wanted if self.discovery.is_due(file, run))
 
     def plan_paths(self, paths: Sequence[str]) -> list[Unit]:
@@ -70,7 +70,7 @@ class LakeFileLoader:
         self._begin(run)
         job, paths = FileJob(self, run), [file.path for file in files_of(unit)]
         totals = job.load(paths)
-        self.clear(self._aside().keys() & set(paths) - {file.path for file in job.refused})
+        self.clear_set_aside(self._aside().keys() & set(paths) - {file.path for file in job.refused})
         for file, error in job.refused.items():
             # Without a context, the next run tries it again.
             context = self._context if isinstance(error, BadData) else None
@@ -82,7 +82,7 @@ class LakeFileLoader:
             }
             noted = {**entry, "run": run.run_id, "at": timestamp()}
             self.outbox.put(_ASIDE + file.path, noted)
-        self.clear(job.vacated)
+        self.clear_set_aside(job.vacated)
         return Outcome(totals)
 
     def finish(self, run: RunContext) -> list[Problem]:
@@ -114,6 +114,7 @@ class LakeFileLoader:
         return self.outbox.peek(_BEGUN) is not None
 
     def mark(self) -> str:
+        """It changes with every load."""
         return _mark(self._store.scan(self.outbox.partition, FILE))
 
     def reset(self, mark: object) -> None:
@@ -142,8 +143,7 @@ class LakeFileLoader:
     def _aside(self) -> dict[str, Value]:
         return {key.removeprefix(_ASIDE): entry for key, entry in self.outbox.peek_all(_ASIDE)}
 
-    def clear(self, paths: Iterable[str]) -> None:
-        """These are no longer set aside."""
+    def clear_set_aside(self, paths: Iterable[str]) -> None:
         for path in paths:
             self._store.delete(self.outbox.partition, _ASIDE + path)
 
