@@ -16,9 +16,8 @@ RUN_ENDED = "LAKELOAD_RUN_ENDED"
 PIPELINE_STALE = "LAKELOAD_PIPELINE_STALE"
 POISON_MESSAGE = "LAKELOAD_POISON_MESSAGE"
 
-_LONGEST_FIELD = (
-    1000  # Application Insights cuts a line at 32,768 characters, and no alert could then read it
-)
+# Application Insights cuts a line at 32,768 characters, and no alert could then read it.
+_LONGEST_FIELD = 1000
 
 log = logging.getLogger("lakeload")
 

@@ -1,6 +1,5 @@
 """`pause`, `resume`, `cancel` and `retry`."""
 
-from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -54,6 +53,7 @@ def retry(
     as_json: JsonOption = False,
 ) -> None:
     """Try again the files that are set aside, and poison messages."""
+    from shared.flows.launching import run_pipeline
     from shared.operations.steering import retry
 
     workspace = Workspace.open(config)
@@ -62,19 +62,12 @@ def retry(
         say(f"Sent {counted(retried.messages, 'poison message')} again")
     elif not as_json and not retried.files:
         say("Nothing is set aside" + (" at that path" if paths else ""))
-    run_now(workspace, retried.files, vars(retried) if as_json else None)
-
-
-def run_now(workspace: Workspace, names: Iterable[str], result: dict[str, object] | None) -> None:
-    """Load what a command has marked. With a `result`, print that and the runs as JSON."""
-    from shared.flows.launching import run_pipeline
-
     runs: list[Run] = []
-    for name in names:
+    for name in retried.files:
         runs.append(run_pipeline(workspace, name))
-        if result is None:
+        if not as_json:
             say_run(runs[-1])
-    if result is not None:
-        say_json(result | {"runs": runs})
+    if as_json:
+        say_json(vars(retried) | {"runs": runs})
     if any(run.status is not RunStatus.SUCCEEDED for run in runs):
         raise typer.Exit(1)

@@ -32,8 +32,10 @@ def begin_here(
 ) -> Run:
     """Unless it `waits`, a pipeline loads whatever its `until` says. `options` go to `begin_run`."""
     fields = conducted_fields(workspace, name)
-    if not waits:
-        fields = fields | {"details": {NO_WAIT: True}} if name in workspace.config.sequences else {}
+    if not waits and name in workspace.config.sequences:
+        fields |= {"details": {NO_WAIT: True}}
+    elif not waits:
+        fields = {}
     return persist(workspace, lambda: begin_run(workspace, name, trigger, **options, **fields))
 
 

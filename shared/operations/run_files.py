@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from shared.control.runs import Run
+from shared.control.runs import Run, RunStatus
 from shared.loads.tables.own_tables import HISTORY
 from shared.operations.ledgers import file_loader, has_ledger
 from shared.workspace import Workspace
+
+_SET_ASIDE, _LOADED = "('set_aside', 'held')", "('loaded', 'replaced', 'extended')"
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,11 @@ def files_of_run(workspace: Workspace, run: Run, limit: int = 100) -> list[RunFi
         f"SELECT path, action, row_count, bad_rows, reason FROM {route.stream.own.name(HISTORY)} "
         "WHERE run_id = ? AND action IN "
     )
+    # A run that succeeded set nothing aside, and to look for that would read all its files.
+    groups = [_LOADED] if run.status is RunStatus.SUCCEEDED else [_SET_ASIDE, _LOADED]
     found: list[RunFile] = []
     with route.database.transaction(read_only=True) as session:
-        for actions in ("('set_aside', 'held')", "('loaded', 'replaced', 'extended')"):
-            # A run that ended clean has none of the first kind, and to look would read all its files.
-            if "held" in actions and run.status == "succeeded":
-                continue
+        for actions in groups:
             rows = session.query(route.database.first_rows(select + actions, limit), [run.id])
             found += [RunFile(*row) for row in sorted(rows, key=lambda row: row[0])]
     return found[:limit]

@@ -7,6 +7,14 @@ from dataclasses import replace
 from shared.databases.base import Database
 from shared.databases.tables import Table, TableName
 
+_CURRENT_DATABASE = {"mssql": "DB_NAME()", "mysql": "DATABASE()", "postgresql": "current_database()"}
+_SEQUENCES = """
+SELECT format('%I.%I', n.nspname, s.relname) FROM pg_depend d
+JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S' JOIN pg_namespace n ON n.oid = s.relnamespace
+JOIN pg_class t ON t.oid = d.refobjid JOIN pg_namespace tn ON tn.oid = t.relnamespace
+WHERE d.deptype = 'a' AND tn.nspname = ? AND t.relname = ?
+"""
+
 
 class Script:
     def __init__(self, database: Database, user: str | None) -> None:
@@ -16,12 +24,11 @@ class Script:
         self._rights: dict[TableName, dict[str, None]] = defaultdict(dict)
         self._created: set[TableName] = set()
         self._stages = False
-        self.schema = self.user = self.home = None
+        self.schema = self.user = self.database_name = None
         if self.dialect != "sqlite":
-            home = "DB_NAME()" if self.dialect == "mssql" else "DATABASE()"
-            home = "current_database()" if self.dialect == "postgresql" else home
+            who_and_where = f"SELECT CURRENT_USER, {_CURRENT_DATABASE[self.dialect]}"
             with database.transaction(read_only=True) as session:
-                ((signed_in, self.home),) = session.query(f"SELECT CURRENT_USER, {home}")
+                ((signed_in, self.database_name),) = session.query(who_and_where)
                 self.user, self.schema = user or signed_in, session.default_schema()
 
     def placed(self, name: TableName) -> TableName:
@@ -72,16 +79,16 @@ class Script:
         return f"{self.database.quote(name)}@{self.database.quote(host)}"
 
     def _grants(self) -> list[str]:
-        if self.home is None:
+        if self.database_name is None:
             return []
         quote, grants = self.database.quote, []
         if self.dialect == "postgresql":
             schemas = sorted({name.schema for name in self._rights if name.schema})
             grants += [f"USAGE ON SCHEMA {quote(schema)}" for schema in schemas]
-            grants += [f"TEMPORARY ON DATABASE {quote(self.home)}"] * self._stages
+            grants += [f"TEMPORARY ON DATABASE {quote(self.database_name)}"] * self._stages
             grants += [f"USAGE ON SEQUENCE {sequence}" for sequence in self._sequences()]
         if self.dialect == "mysql":
-            grants += [f"CREATE TEMPORARY TABLES ON {quote(self.home)}.*"] * self._stages
+            grants += [f"CREATE TEMPORARY TABLES ON {quote(self.database_name)}.*"] * self._stages
         for name, rights in self._rights.items():
             routine = "ROUTINE " if self.dialect == "postgresql" else "PROCEDURE " * (self.dialect == "mysql")
             grants.append(f"{', '.join(rights)} ON {routine * ('EXECUTE' in rights)}{quote(name)}")
@@ -92,11 +99,3 @@ class Script:
         written = [(name.schema, name.name) for name, rights in self._rights.items() if "INSERT" in rights]
         with self.database.transaction(read_only=True) as session:
             return [sequence for place in written for (sequence,) in session.query(_SEQUENCES, place)]
-
-
-_SEQUENCES = """
-SELECT format('%I.%I', n.nspname, s.relname) FROM pg_depend d
-JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S' JOIN pg_namespace n ON n.oid = s.relnamespace
-JOIN pg_class t ON t.oid = d.refobjid JOIN pg_namespace tn ON tn.oid = t.relnamespace
-WHERE d.deptype = 'a' AND tn.nspname = ? AND t.relname = ?
-"""
