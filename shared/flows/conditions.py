@@ -53,7 +53,7 @@ def holds(workspace: Workspace, name: str, condition: Condition, began: datetime
 
 
 def connections_of(pipeline: AnyPipeline, leaf: Condition) -> set[str]:
-    """Those through which it is tested."""
+    """The connections that a test of this condition uses."""
     if isinstance(pipeline, Pipeline) and (leaf.new_rows or leaf.new_files):
         return {pipeline.source.connection, pipeline.sink.connection}
     return set() if leaf.http else {leaf.connection or pipeline.home}

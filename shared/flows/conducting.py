@@ -48,7 +48,7 @@ def advance(workspace: Workspace, run_id: str, turn: Turn, driver: int | None = 
         return None
     if (mine := workspace.leases.acquire(f"turn {run_id}", str(new_id()), LEASE)) is None:
         return Next(run_id, _WAIT_FOR_TURN)
-    with mine, _counted(workspace, run_id, driver) as deaths:
+    with mine, _counting_deaths(workspace, run_id, driver) as deaths:
         if deaths is None:
             return None
         try:
@@ -104,13 +104,14 @@ def _sleep(workspace: Workspace, coming: Next) -> None:
 
 
 @contextmanager
-def _counted(workspace: Workspace, run_id: str, driver: int | None) -> Iterator[int | None]:
-    """How many turns in a row ended with their worker; None if a newer driver has taken over."""
+def _counting_deaths(workspace: Workspace, run_id: str, driver: int | None) -> Iterator[int | None]:
+    """Gives how many turns in a row died with their worker; None if a newer driver has taken over."""
     found = workspace.store.get(_DRIVERS, run_id)
     known: Value = found.value if found else {"driver": 0, "deaths": 0}
     if driver is None or driver < known["driver"]:
         yield 0 if driver is None else None
         return
+    # Counted beforehand, since a worker that dies can count nothing.
     workspace.store.put(_DRIVERS, run_id, {"driver": driver, "deaths": known["deaths"] + 1})
     try:
         yield known["deaths"]

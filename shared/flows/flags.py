@@ -14,6 +14,8 @@ from shared.errors import Cancelled, ConfigError
 from shared.loads.units import DUTY
 from shared.workspace import Workspace
 
+# A sequence's latest run, and its stage: "raising" or "resuming" while it writes the flags, then "begun",
+# and "ended" once every dataset has had its turn.
 _ROUNDS = "rounds"
 
 
@@ -136,7 +138,7 @@ class Flags:
 
     def set(self, dataset: str | None, *, raised: bool) -> list[Flag]:
         """By hand, for one dataset or for all."""
-        known = until_won(self._completed)
+        known = until_won(self._fill_in)
         names = [name for name in known if dataset in (None, name, name.removeprefix(f"{self._name}:"))]
         if not names and dataset is not None:
             raise UnknownDataset(f"{self._name} has no dataset {dataset!r:.100}; {suggest(dataset, known)}")
@@ -151,8 +153,8 @@ class Flags:
             self._change(known[name], by_hand)
         return self.all()
 
-    def _completed(self) -> dict[str, Flag]:
-        """With a cleared flag for each dataset that had none."""
+    def _fill_in(self) -> dict[str, Flag]:
+        """Every dataset's flag, once a cleared one is stored for each that had none."""
         stored = self._stored()
         known = {flag.dataset: flag for flag in self._wanted(stored, raised=False)}
         self._commit([Write(key, asdict(known[key]), ABSENT) for key in known.keys() - stored.keys()])
@@ -167,7 +169,7 @@ class Flags:
 
     def _wanted(self, kept: Mapping[str, Flag], *, raised: bool) -> list[Flag]:
         """For the datasets as they are now. A new one is `raised`, or not."""
-        self._workspace.sequence(self._name)
+        self._workspace.sequence(self._name)  # raises if a deployment has removed it
         flags: list[Flag] = []
         for step, name in step_datasets(self._workspace.config, self._name, self._workspace.database):
             new = Flag(name, step, 0, result="cleared")

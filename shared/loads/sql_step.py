@@ -23,6 +23,7 @@ class SqlStep:
         self.own.ensure()
         run.check()
         with turn_to_run(self.own, self.stream, "sql.run") as (session, commits):
+            # The duty stands for the run, so a run that resumes a sequence finds the record too.
             duty = [self.stream, run.duty.id]
             if not session.query(f"SELECT 1 FROM {commits} WHERE stream = ? AND run_id = ?", duty):
                 session.execute(self.statement.run)

@@ -52,6 +52,7 @@ class Moves:
             self.by_opening = ledger.latest_with_opening(session, opening_ids, MOST_ALIKE)
             # Before the entries: a load that commits in between then clashes with ours, or is seen.
             self.past = later = ledger.past_loads(session, object_ids)
+            # An object's first load has the object's id, and each later one the hash of the id before.
             self.taken = set(self.past)
             while later := ledger.past_loads(session, [number_hash(load_id) for load_id in later]):
                 self.taken.update(later)

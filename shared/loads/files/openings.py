@@ -9,7 +9,7 @@ import xxhash
 from shared.errors import FileUnavailable
 from shared.loads.files.contents import FileBytes
 
-_LINES = (1, 2, 8, 64)
+_LINES = (1, 2, 8, 64)  # an opening is so many lines; a longer one is shared by fewer files
 _CHUNK = 2**22
 MOST_ALIKE = 50  # of the files with one opening, only the latest are compared
 

@@ -20,7 +20,7 @@ from shared.redaction import describe_error
 from shared.version import VERSION
 from shared.workspace import Workspace
 
-_BEGUN = "begun"
+_BEGUN = "begun"  # it has a value once start_from has been applied
 _ASIDE = "aside."  # by the source's path; written outside any commit, as it only saves trying again
 
 
@@ -48,6 +48,7 @@ class LakeFileLoader:
             self.outbox.recover(run.run_id)
         elif not self.has_begun():
             start = self.discovery.start_from
+        # Hashes, since a million paths would take several times the memory.
         settled = {hash((key.removeprefix(FILE), each["etag"])) for key, each in self.outbox.peek_all(FILE)}
         aside, first = self._aside(), not settled
         stale, wanted = set(aside), []

@@ -86,7 +86,7 @@ def _cells(fingerprint: int) -> list[int]:
 
 
 class Tally:
-    """The table."""
+    """The invertible Bloom lookup table."""
 
     def __init__(self, numbers: Sequence[int] = (0,) * 3 * _CELLS) -> None:
         self.fields = [list(numbers[at : at + _CELLS]) for at in range(0, 3 * _CELLS, _CELLS)]
