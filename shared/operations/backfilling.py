@@ -38,6 +38,9 @@ def backfill(
 
 def _of_rows(workspace: Workspace, name: str, start: str | None, end: str | None) -> Proposal:
     loader = row_loader(workspace, name)
+    options = loader.source.relation.source
+    if not (options.cursor or options.is_dated):
+        raise ConfigError(f"{name} has no cursor, so it has no range; `lakeload run {name}` copies all of it")
     if not isinstance(loader, RowLoader):
         raise ConfigError(
             f"{name} writes to a lake, where a range of rows cannot be taken out of its files. Delete the "

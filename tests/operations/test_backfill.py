@@ -88,6 +88,14 @@ def test_a_range_of_a_cursor_is_copied_in_place_of_its_rows(copying, mode):
     assert copying.copied() == 0
 
 
+def test_an_export_without_a_cursor_is_not_sent_to_a_watermark(embedded):
+    source = {"connection": "warehouse", "table": "items"}
+    sink = {"connection": "lake", "path": "items.parquet", "mode": "replace"}
+    embedded.write_config(pipelines={"orders": {"source": source, "sink": sink}})
+    result = lakeload("backfill", "orders", "--yes", project=embedded)
+    assert result.code == 2 and "`lakeload run orders` copies all" in result.err
+
+
 def test_a_lake_sink_writes_over_its_own_files(site):
     site.convert(sink={"path": "out/{run_time:%Y%m%d%H%M%S}/"})
     site.write("in/a.csv", "id\n1\n")
