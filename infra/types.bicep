@@ -8,7 +8,7 @@ type Container = {
   @description('Its connection in pipelines.yaml, in lower case with _ for other marks. By default, its name.')
   connection: string?
 
-  @description('Whether the app may write here: for a sink, or to move or delete loaded files.')
+  @description('Whether the app may write here, as a lake sink must.')
   writable: bool?
 
   @description('How the app hears of a new file. By default, queue.')

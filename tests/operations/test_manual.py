@@ -7,6 +7,7 @@ import typer
 
 from shared import run_logging
 from shared.cli.main import app
+from shared.control.runs import RunStatus
 from shared.operations.audits import Fault
 from shared.operations.explaining import Verdict
 from shared.operations.status import Health
@@ -39,7 +40,7 @@ def test_each_example_is_a_command_that_parses():
         COMMANDS[command].make_context(command, arguments)
 
 
-def test_each_verdict_difference_health_and_marker_is_described():
+def test_each_verdict_difference_health_status_and_marker_is_described():
     markers = [value for value in vars(run_logging).values() if str(value).startswith("LAKELOAD_")]
     assert [each for each in (*Verdict, *Fault) if f"`{each}`" not in REFERENCE] == []
-    assert [each for each in (*Health, *markers) if f"`{each}`" not in OPERATING] == []
+    assert [each for each in (*Health, *RunStatus, *markers) if f"`{each}`" not in OPERATING] == []
