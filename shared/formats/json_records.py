@@ -236,4 +236,4 @@ def _records(
             return lines_from(all_lines()[start:])(wanted)
 
         batch = to_batch(rows[start : start + size], keys, options, lines)
-        yield Records(batch, lines, () if start else bad, facts)
+        yield Records(batch, lines, () if start else bad, facts, sparse=True)

@@ -1,5 +1,6 @@
 """Columns that come, go and change."""
 
+import json
 import threading
 from datetime import datetime
 from decimal import Decimal
@@ -7,6 +8,8 @@ from decimal import Decimal
 import pytest
 
 from shared.control.clock import utc_now
+from shared.formats import json_records
+from shared.loads.files import contents
 from shared.loads.loaders import loader_for, persist
 from shared.loads.units import RunContext
 from shared.workspace import Workspace
@@ -113,3 +116,19 @@ def test_a_users_table_in_the_place_of_ours_is_not_altered(project):
     project.write("b.csv", "id,colour\n2,red\n")
     assert list(project.set_aside()) == ["b.csv"]
     assert project.types() == {"id": "integer"}
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert", "replace"])
+@pytest.mark.parametrize("holder", [0, 99])
+@pytest.mark.parametrize("streams", [False, True])
+def test_an_omitted_json_key_is_null_wherever_the_blocks_end(embedded, monkeypatch, mode, holder, streams):
+    monkeypatch.setattr(json_records, "_BLOCK_BYTES", 200)
+    monkeypatch.setattr(contents, "SMALL_FILE", 0 if streams else 10_000)
+    embedded.sql(
+        "CREATE TABLE orders (id integer PRIMARY KEY, note text DEFAULT 'none', kept text DEFAULT 'k')"
+    )
+    embedded.configure(source={"files": "*.jsonl"}, sink={"mode": mode})
+    lines = (json.dumps({"id": id} | ({"note": "x"} if id == holder else {})) for id in range(100))
+    embedded.write("a.jsonl", "\n".join(lines))
+    assert embedded.load() == (1, 100)
+    assert embedded.rows() == [(id, "x" if id == holder else None, "k") for id in range(100)]

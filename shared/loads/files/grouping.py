@@ -31,6 +31,8 @@ def plain_together(files: Sequence[FileRows], shape: Shape) -> list[pa.RecordBat
     records = [each for rows in files for each in rows.head]
     if not files[0].in_memory or any(each.malformed for each in records):
         return None
+    if any(len(rows.head) > 1 and rows.head[0].sparse for rows in files):
+        return None
     batches = []
     for alike in _runs_of_one_schema([each.batch for each in records]):
         try:

@@ -1,6 +1,6 @@
 """One file's rows on their way to a table: read, then typed."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -51,6 +51,11 @@ class Reading:
         """Those that the table has already."""
         found = {name: self.fitter.column(shape.table, name) for name in self.extras.columns}
         return {name: column for name, column in found.items() if column}
+
+    def unlike_null(self, shape: Shape) -> frozenset[str]:
+        """The columns for which it matters whether they are given null or left out."""
+        upsert, columns = self.fitter.sink.mode == "upsert", shape.table.columns if shape.table else ()
+        return frozenset(each.name for each in columns if each.has_default or upsert)
 
     def parse_together(self, sources: Sequence[FileBytes], shape: Shape) -> Iterator[list[Records] | None]:
         """For each file, what its FileRows may be given."""
@@ -146,7 +151,7 @@ class FileRows:
                 if records.malformed and self.reading.source.bad_rows == "fail":
                     raise BadData(records.malformed[0])
                 if records.batch.num_rows or records.malformed:
-                    yield Records(self._extended(records.batch), records.lines, records.malformed)
+                    yield replace(records, batch=self._extended(records.batch))
 
     def _extended(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if FILE_COLUMN in batch.schema.names:
@@ -196,15 +201,23 @@ class FileRows:
         self.bad, self._typed = [], 0
         # One spelling holds for a whole file, so the first rows decide which way all of them go.
         plainly, started = not self.surveyed, False
+        fed: set[frozenset[str]] = set()
         for records in self.records():
             self.reject(records.malformed)
             if not records.batch.num_rows:
                 continue
+            if records.sparse and self.profile and self.surveyed:
+                records = _padded(records, self.profile.types)
             batch = self.reading.plain(records.batch, shape) if plainly else None
             if batch is None and (plainly if started else not fitted and self.fit(shape) != shape):
                 raise Misfit
             plainly, started = batch is not None, True
             typed = self._convert(records, shape) if batch is None else Typed(batch, records)
+            if records.sparse:
+                # A column that is left out gets its default, which must not depend on where a batch ends.
+                fed.add(self.reading.unlike_null(shape).intersection(typed.batch.schema.names))
+                if len(fed) > 1:
+                    raise Misfit
             self._typed += typed.batch.num_rows
             yield typed
 
@@ -264,8 +277,18 @@ class FileRows:
 
 
 def _tail(records: Records, start: int, first_malformed: int) -> Records:
-    return Records(
-        records.batch.slice(min(start, records.batch.num_rows)),
-        lambda rows: records.lines([row + start for row in rows]),
-        records.malformed[first_malformed:],
+    return replace(
+        records,
+        batch=records.batch.slice(min(start, records.batch.num_rows)),
+        lines=lambda rows: records.lines([row + start for row in rows]),
+        malformed=records.malformed[first_malformed:],
     )
+
+
+def _padded(records: Records, names: Iterable[str]) -> Records:
+    """With nulls for those of the file's columns that no row here names."""
+    batch, present = records.batch, set(map(fold_name, records.batch.schema.names))
+    for folded, name in {fold_name(name): name for name in names}.items():
+        if folded not in present:
+            batch = batch.append_column(name, pa.nulls(batch.num_rows, pa.string()))
+    return replace(records, batch=batch)
