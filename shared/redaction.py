@@ -21,7 +21,8 @@ def redact(text: str) -> str:
 def redact_value(text: str) -> str:
     """For what may be a name or an id, which a short password such as `postgres` must not make unusable."""
     is_prose = " " in text
-    return redact(text) if is_prose or any(len(it) >= _NO_CHANCE and it in text for it in _secrets) else text
+    secrets = tuple(_secrets)  # a copy, since another thread may add one
+    return redact(text) if is_prose or any(len(it) >= _NO_CHANCE and it in text for it in secrets) else text
 
 
 def describe_error(error: BaseException) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from shared.flows.launching import begin_here, see_through
 from shared.presenting import json_text
-from shared.redaction import keep_secret
+from shared.redaction import keep_secret, redact_value
 from shared.web.exchange import Request
 from shared.web.site import respond
 from shared.web.templates import _templates
@@ -91,3 +91,13 @@ def test_one_that_was_stored_unknowingly_is_taken_out_before_it_is_escaped():
 def test_a_short_password_leaves_names_usable():
     keep_secret("qz7")
     assert json.loads(json_text(["qz7_orders", "password qz7"])) == ["qz7_orders", "password ***"]
+
+
+def test_a_secret_may_be_learnt_while_another_thread_redacts():
+    class Interrupted(str):
+        def __contains__(self, part):
+            keep_secret(f"learnt-meanwhile-{len(part)}")
+            return super().__contains__(part)
+
+    keep_secret("known-beforehand")
+    assert redact_value(Interrupted("orders")) == "orders"
