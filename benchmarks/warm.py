@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import psycopg
 from azure.storage.blob import ContainerClient
@@ -15,7 +16,7 @@ from benchmarks.comparisons import check
 from benchmarks.contenders import Failed
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import Job, azurite, empty_sink
-from shared.flows.queues import RUNS
+from shared.flows.queues import RUNS, Queue
 from tests.support.events import encoded, event
 from tests.support.host import HOST_JSON, Host, deployed
 from tests.support.project import Project
@@ -31,8 +32,13 @@ _ANNOUNCE_COMMITS = """
 
 def drain(host: Any, queue: str) -> float:
     """With as many handlers as one instance has. Gives the seconds until the last message was handled."""
-    done = threading.Event()
+    done, sent, send = threading.Event(), threading.Semaphore(0), Queue.send
     start = end = time.perf_counter()
+
+    def send_and_wake(*arguments: Any, **options: Any) -> None:
+        """Polling often enough to add no wait would take a share of the cores."""
+        send(*arguments, **options)
+        sent.release()
 
     def listen() -> None:
         nonlocal end
@@ -40,14 +46,15 @@ def drain(host: Any, queue: str) -> float:
             if host.step(queue):
                 end = time.perf_counter()
             else:
-                done.wait(0.1)
+                sent.acquire(timeout=0.5)
 
-    with ThreadPoolExecutor(HANDLERS) as threads:
+    with patch.object(Queue, "send", send_and_wake), ThreadPoolExecutor(HANDLERS) as threads:
         listeners = [threads.submit(listen) for _ in range(HANDLERS)]
         while not wait(listeners, 0.25, FIRST_COMPLETED).done:
             if not host.queue(queue).get_queue_properties().approximate_message_count:
                 break
         done.set()
+        sent.release(HANDLERS)
     for listener in listeners:
         listener.result()
     return end - start
