@@ -40,7 +40,7 @@ def small_portions(monkeypatch):
     [
         (["id"], [], None),
         (["code", "id"], ["version"], None),
-        (["id", "code"], [], "PRIMARY KEY (id, code)"),
+        (["id", "code"], [], "PRIMARY KEY (code, id)"),
         (["id"], ["version"], "CHECK (n >= 0)"),
     ],
 )

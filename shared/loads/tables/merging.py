@@ -7,7 +7,7 @@ from enum import IntFlag
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import INTEGER, Column
+from shared.columns import INTEGER, Column, Kind
 from shared.databases.base import Session
 from shared.databases.tables import Table, TableName
 from shared.errors import RowsRefused
@@ -48,14 +48,18 @@ class Merge:
         assert shape.table is not None
         self.sink, self.database, self.table = sink, sink.database, shape.table
         self.key, self.order_by = fitter.key(shape), fitter.order_by(shape)
+        if is_primary := {*self.key} == {*self.table.key}:
+            self.key = self.table.key  # in the order of its index
         self.from_files = fitter.from_files
         self.columns = {column.name: column for column in self.table.columns}
         self.keys_table = self._keys_table() if self.from_files and not shape.has_file_column else None
         self.demoted = False  # whether a corrected row has become older than the one that it replaces
         # A user's key may be set to ignore a repeat, or to replace the row.
-        refuses_repeats = shape.created and not self.keys_table and {*self.key} == {*self.table.key}
+        refuses_repeats = shape.created and is_primary and not self.keys_table
         # Under a savepoint, SQLite copies each page to temporary disk for each statement that changes it.
         self._may_try = refuses_repeats and self.database.dialect != "sqlite"
+        leads_index = is_primary or len(self.key) == 1
+        self._has_ranges = leads_index and self.columns[self.key[0]].type.kind is Kind.INTEGER
         self._targets = {_Fact.IN_TABLE: self.table}
         if self.keys_table:
             self._targets[_Fact.IN_KEYS] = self.keys_table
@@ -67,7 +71,7 @@ class Merge:
             self.database.storable(column.type, key=True).length == column.type.length for column in key
         )
         columns = [Column(column.name, column.type, False, native=column.native) for column in key]
-        name = f"lakeload_keys_{text_hash(self.sink.stream.table_key, *self.key)[:16]}"
+        name = f"lakeload_keys_{text_hash(self.sink.stream.table_key, *sorted(self.key))[:16]}"
         file_id = Column(FILE_COLUMN, self.database.storable(INTEGER))
         return Table(
             TableName(name, self.sink.own.schema), (*columns, file_id), self.key if indexable else ()
@@ -113,14 +117,13 @@ class Merge:
 
     def _verdicts(self, session: Session, portion: Portion, superseded: Sequence[int]) -> pa.Array:
         """There is none for a winner whose key is new."""
-        if portion.span and not any(
-            self._meets(session, each, *portion.span) for each in self._targets.values()
-        ):
+        span = portion.span if self._has_ranges else None
+        if span and not any(self._meets(session, table, *span) for table in self._targets.values()):
             return pa.array([], pa.int64())
         names = list(dict.fromkeys([*self.key, *self.order_by, *[FILE_COLUMN] * self.from_files]))
         keys = portion.rows.select(names).take(portion.numbers).append_column(_NUMBER, portion.numbers)
         staged = self._stage(session, keys.schema.names, [keys])
-        select = self._verdicts_sql(staged, superseded, distinct=portion.span is not None)
+        select = self._verdicts_sql(staged, superseded, distinct=span is not None)
         return pa.array([verdict for (verdict,) in session.query(select)], pa.int64())
 
     def _meets(self, session: Session, table: Table, least: int, greatest: int) -> bool:
