@@ -155,8 +155,7 @@ class LakeBook(Book):
 
     def skip(self, file: LakeFile, before: Entry | None) -> None:
         old = self.outbox.read(FILE + file.path, BY_HAND)
-        # Like a file that had no rows, so that its next version is a new file.
-        kept = old.value or {"status": "loaded", "output": None, "run": BY_HAND, "at": timestamp()}
+        kept = old.value or _without_rows()
         self.outbox.change([(old, {**kept, "etag": file.etag, "given_up": file.etag})])
         self.loader.clear_set_aside([file.path])
 
@@ -165,9 +164,8 @@ class LakeBook(Book):
         empty = {"etag": "", "size": 0, "hash": xxhash.xxh3_128_hexdigest(b"")}
         for file, _ in files:
             old = self.outbox.read(FILE + file.path, BY_HAND)
-            self._rewrite(
-                file.path, old, old.value | empty if old.value and old.value.get("output") else None
-            )
+            written = old.value if old.value and old.value.get("output") else None
+            self._rewrite(file.path, old, written | empty if written else _without_rows() | {"etag": ""})
 
     def forget(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -191,6 +189,11 @@ class LakeBook(Book):
 
     def reset(self, mark: object) -> None:
         self.loader.reset(mark)
+
+
+def _without_rows() -> Value:
+    """A lake sink's record of a file that gave no rows, whose next version is therefore a new file."""
+    return {"status": "loaded", "output": None, "run": BY_HAND, "at": timestamp()}
 
 
 def reads_files(workspace: Workspace, name: str) -> bool:

@@ -62,6 +62,17 @@ def test_a_log_that_grew_and_was_rotated_doubles_no_row(blobs, on_overwrite, loa
     assert blobs.loaded() == loaded
 
 
+def test_the_fix_that_it_names_doubles_no_row_of_the_logs_successor(blobs):
+    blobs.set_up(on_overwrite="append")
+    move_and_grow(blobs, csv(1), "2\n")
+    blobs.write("in/a.csv", csv(3))
+    command = blobs.set_aside()["in/b.csv"].split("`")[1].replace("PATH", "in/b.csv").split()[1:]
+    blobs.sql("DELETE FROM orders WHERE id = 1") if blobs.to_table else blobs.delete("out/a.parquet")
+    assert lakeload(*command, "--yes", project=blobs).code == 0
+    blobs.load()
+    assert blobs.loaded() == [1, 2, 3]
+
+
 def test_one_that_only_begins_alike_or_whose_original_stays_is_new(blobs):
     blobs.write("in/a.csv", csv(1, 2))
     blobs.write("in/b.csv", csv(5))

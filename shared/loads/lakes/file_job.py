@@ -111,6 +111,7 @@ class FileJob:
             else:
                 self._new[FILE + file.path] = entry
             return
+        is_backfill = before is not None and not before["etag"]
         if before and before["status"] == "loaded" and not before["output"]:
             before = None  # it had no rows
         if before and not self._has_grown(content, before) and self.source.on_overwrite is None:
@@ -125,7 +126,7 @@ class FileJob:
             if before is None and conversion.rows and (original := self._renamed_from(content)):
                 self._record(content, original["output"], original["rows"])
                 return
-            if before is None or self.source.on_overwrite == "append":
+            if not is_backfill and (before is None or self.source.on_overwrite == "append"):
                 self._refuse_if_moved_and_grown(content)
             replaced = before and self.source.on_overwrite == "replace" and before.get("output")
             if replaced and not conversion.has_columns:
@@ -204,7 +205,7 @@ class FileJob:
                 raise FileUnavailable(
                     f"it begins with all that was converted from {origin.path}, which is no longer there. If "
                     "it is that file, moved and grown, delete that file's output from the lake. Then, or if "
-                    f"it is new data, run `lakeload state {self.loader.name} --forget {origin.path}`"
+                    f"it is new data, run `lakeload backfill {self.loader.name} --path PATH`"
                 )
 
     def _alike(self, key: str) -> list[list[Any]]:
