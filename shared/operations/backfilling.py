@@ -14,8 +14,8 @@ from shared.loads.engine import carry_out
 from shared.loads.files.ledger import Entry, Status
 from shared.loads.files.route import Route
 from shared.loads.lifecycle import begin_run
+from shared.loads.rows.backfill import source_with_range
 from shared.loads.rows.loader import RowLoader
-from shared.loads.rows.repairs import source_with_range
 from shared.loads.units import Unit
 from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
 from shared.operations.paths import lake_path

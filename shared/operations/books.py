@@ -15,8 +15,8 @@ from shared.loads.files.ledger import UNREAD, Content, Entry, Status, version_id
 from shared.loads.files.loader import FileLoader
 from shared.loads.files.versions import note, note_for_retry
 from shared.loads.identifiers import timestamp
-from shared.loads.lakes.file_job import FILE, LINEAGE
 from shared.loads.lakes.file_loader import LakeFileLoader
+from shared.loads.lakes.file_records import FILE, LINEAGE
 from shared.loads.lakes.outbox import Record
 from shared.loads.loaders import loader_for
 from shared.loads.tables.own_tables import COMMITS, FILES, HISTORY, REJECTS, STREAMS

@@ -13,7 +13,8 @@ from shared.loads.files.extras import Extras
 from shared.loads.identifiers import text_hash, timestamp
 from shared.loads.lakes.conversion import TYPES
 from shared.loads.lakes.destination import Destination, OwnOutput
-from shared.loads.lakes.file_job import CONTENT, FILE, LINEAGE, OPENING, FileJob, files_per_job
+from shared.loads.lakes.file_job import FileJob, files_per_job
+from shared.loads.lakes.file_records import CONTENT, FILE, LINEAGE, OPENING
 from shared.loads.lakes.outbox import Record
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.redaction import describe_error
@@ -83,7 +84,7 @@ class LakeFileLoader:
             }
             noted = {**entry, "run": run.run_id, "at": timestamp()}
             self.outbox.put(_ASIDE + file.path, noted)
-        self.clear_set_aside(job.vacated)
+        self.clear_set_aside(job.renames.vacated)
         return Outcome(totals)
 
     def finish(self, run: RunContext) -> list[Problem]:

@@ -4,8 +4,11 @@ import itertools
 import json
 from collections.abc import Callable
 
+from shared.columns import Kind
 from shared.databases.base import Session
+from shared.databases.tables import Table
 from shared.errors import DuplicateKey, LakeloadError
+from shared.loads.rows.cursors import Cursor
 from shared.loads.rows.fitting import Fitting
 from shared.loads.rows.source import Part, State, open_row_source
 from shared.loads.tables.finishing import finish_table
@@ -112,12 +115,27 @@ class RowLoader:
 
     def backfill(self, start: str | None, end: str | None, run: RunContext) -> Totals:
         """Load again the rows whose cursor is from `start` to `end`, both included."""
-        from shared.loads.rows.repairs import backfill
+        from shared.loads.rows.backfill import backfill
 
         return backfill(self, start, end, run)
 
     def audit(self) -> list[str]:
         """How the table differs from the source's rows up to the watermark."""
-        from shared.loads.rows.repairs import audit
+        from shared.loads.rows.audit import audit
 
         return audit(self)
+
+    def copy_of(self, cursor: Cursor, table: Table) -> Cursor | None:
+        """The table's column for the cursor, if its values have the same positions."""
+        column = table.column(self.stream.database.column_name(cursor.name))
+        if column is None:
+            return None
+        copy = Cursor(column.name, column.type)
+        shifted = {copy.type.kind, cursor.type.kind} == {Kind.TIMESTAMP, Kind.TIMESTAMPTZ}
+        return copy if copy.is_time == cursor.is_time and not shifted else None
+
+    def shares_table(self) -> bool:
+        stream = self.stream
+        with stream.database.transaction(read_only=True) as session:
+            others = "table_key = ? AND stream <> ?"
+            return bool(stream.own.select(session, STREAMS, others, [stream.table_key, stream.id]))

@@ -1,0 +1,69 @@
+"""Loads a range of a cursor again."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from shared.columns import Kind
+from shared.databases.base import Session
+from shared.errors import ConfigError, LakeloadError
+from shared.loads.rows.cursor_source import CursorSource
+from shared.loads.rows.cursors import Cursor
+from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span
+from shared.loads.units import RunContext, Totals
+
+if TYPE_CHECKING:
+    from shared.loads.rows.loader import RowLoader
+
+
+def source_with_range(loader: "RowLoader") -> CursorSource:
+    if not isinstance(loader.source, CursorSource):
+        name = loader.relation.name
+        raise ConfigError(
+            f"{name} has no cursor, so it has no range to reload; run it, or move a dated query back with "
+            f"`lakeload state {name} --set TIME`"
+        )
+    return loader.source
+
+
+def backfill(loader: "RowLoader", start: str | None, end: str | None, run: RunContext) -> Totals:
+    source, name, seen = source_with_range(loader), loader.relation.name, loader.stream.read()
+    if not (seen and seen.state):
+        raise LakeloadError(f"{name} has loaded nothing yet; run it first")
+    reader = source.reader(seen.state)
+    cursor = reader.cursor
+    asked = span(cursor.parse(start) if start else LEAST, cursor.parse(end, last=True) + 1 if end else MOST)
+    if not asked:
+        raise ConfigError(f"the range ends at {end}, before its start at {start}")
+    ranges = common(asked, source.progress(seen.state, cursor).covered)  # the next run brings the rest
+    make_way = None if loader.stream.sink.mode == "upsert" else _removal(loader, cursor, ranges)
+    with source.read_again(seen.state, reader, ranges) as part:
+        return loader.commit(part, seen, run, make_way)
+
+
+def _removal(
+    loader: "RowLoader", cursor: Cursor, ranges: Ranges
+) -> Callable[[Session], Callable[[int], None]]:
+    stream, table = loader.stream, loader.sink.shape().table
+    refusal = f"{stream.pipeline} appends, so a backfill must first remove the range from {stream.table}, but"
+    copy = loader.copy_of(cursor, table) if table else None
+    if table is None or copy is None or (copy.type.kind is Kind.TEXT and stream.database.dialect != "sqlite"):
+        raise LakeloadError(f"{refusal} it has no {cursor.name} of the source's type; use mode: upsert")
+    if loader.shares_table():
+        raise LakeloadError(f"{refusal} other pipelines load that table too; use mode: upsert")
+
+    def remove(session: Session) -> Callable[[int], None]:
+        condition, parameters = copy.condition(stream.database, ranges)
+        removed = session.execute(
+            f"DELETE FROM {stream.database.quote(table.name)} WHERE {condition}", parameters
+        )
+
+        def check(written: int) -> None:
+            if written < removed:
+                raise LakeloadError(
+                    f"{refusal} it has {removed:,} rows there, and the source only {written:,}. Nothing was "
+                    "changed; if those rows may go, delete them yourself and backfill again"
+                )
+
+        return check
+
+    return remove
