@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, counted, say, say_json
-from shared.cli.watching import NamesArgument
+from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, counted, say, say_json
 from shared.presenting import cell_text
 from shared.workspace import Workspace
 

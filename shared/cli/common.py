@@ -12,6 +12,7 @@ from shared.redaction import redact
 DEFAULT_CONFIG = Path("pipelines.yaml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", help="The configuration file.", metavar="FILE")]
+NamesArgument = Annotated[list[str] | None, typer.Argument(help="Pipelines; by default, all.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 # A file's name or a cell may hold an escape sequence, which a terminal would obey.

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, counted, say, say_json
+from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, counted, say, say_json
 from shared.cli.running import say_run
-from shared.cli.watching import NamesArgument
 from shared.control.runs import Run, RunStatus
 from shared.workspace import Workspace
 

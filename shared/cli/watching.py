@@ -4,13 +4,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, counted, say, say_json, say_table
+from shared.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    NamesArgument,
+    counted,
+    say,
+    say_json,
+    say_table,
+)
 from shared.workspace import Workspace
 
 if TYPE_CHECKING:
     from shared.operations.status import PipelineStatus, Status
-
-NamesArgument = Annotated[list[str] | None, typer.Argument(help="Pipelines; by default, all.")]
 
 
 def check(

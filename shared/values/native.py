@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from shared.columns import INTEGER, TEXT, ColumnType, Kind
 from shared.errors import BadData
+from shared.formats.records import TEXT_KEY
 from shared.values.arrays import Faults, among, any_true, lost, map_distinct, only, remainder
 from shared.values.date_spelling import DAY, SECOND, Moments
 from shared.values.moments import second_digits
@@ -22,7 +23,7 @@ def source_column(
 ) -> tuple[pa.Array, bytes | None]:
     """The values in Arrow's ordinary layout, and what the format says of them if they are text."""
     values, field = batch.column(index), batch.schema.field(index)
-    origin = (field.metadata or {}).get(b"lakeload.text")
+    origin = (field.metadata or {}).get(TEXT_KEY)
     if _types.is_union(values.type):
         return pc.coalesce(*(part for part, _ in source_parts(batch, index, null_values))), b"string"
     return _ordinary(values, field.name, origin, null_values)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from shared.columns import TEXT, ColumnType, Kind
 from shared.config.reading import ReadOptions
-from shared.formats.records import Records
+from shared.formats.records import DELIMITER_KEY, Records
 from shared.values.arrays import (
     Faults,
     any_true,
@@ -216,7 +216,7 @@ def profile(records: Iterable[Records], options: ReadOptions) -> Profile:
     tallies: dict[str, _Tally] = {}
     for part in records:
         schema = part.batch.schema
-        semicolons |= (schema.metadata or {}).get(b"lakeload.delimiter") == b";"
+        semicolons |= (schema.metadata or {}).get(DELIMITER_KEY) == b";"
         for index, name in enumerate(schema.names):
             if name not in tallies:
                 tallies[name] = _Tally(versions=bool(_VERSION.search(name)))

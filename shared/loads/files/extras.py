@@ -11,13 +11,13 @@ import pyarrow as pa
 from shared.columns import ColumnType, Kind, parse_type
 from shared.config.extra_columns import ExtraColumn
 from shared.errors import BadData, BadRow
+from shared.formats.records import LITERAL
 from shared.lake.base import LakeFile
 
 # 2026-01-31, 2026/1/31, year=2026/month=01/day=31, 20260131 and 20260131235959: always the year first.
 _DATES = re.compile(
     r"(?<!\d)((?:19|2\d)\d\d)(?:[-_/.](?:\w+=)?(\d\d?)[-_/.](?:\w+=)?(\d\d?)|(\d\d)(\d\d)(?:\d{4}|\d{6})?)(?!\d)"
 )
-_LITERAL = {b"lakeload.text": b"literal"}
 
 
 def _date_in(path: str) -> date:
@@ -70,7 +70,7 @@ class Extras:
             if isinstance(value, datetime) and type and type.kind is Kind.TIMESTAMP:
                 value = value.replace(tzinfo=None)
             scalar = pa.scalar(value)
-            values.append((pa.field(column, scalar.type, metadata=_LITERAL), scalar))
+            values.append((pa.field(column, scalar.type, metadata=LITERAL), scalar))
         return values
 
     def _value(self, name: str, facts: dict[str, Any]) -> Any:

@@ -39,7 +39,8 @@ class FileLoader:
             snapshot = Snapshot(route, run)
             if begun and not run.dry_run:
                 self._forget_vanished(self.set_aside(), run)
-            return [Unit(f"a snapshot of {len(snapshot.files)} files", _SNAPSHOT)] if snapshot.is_due else []
+            description = f"a snapshot of {len(snapshot.files)} file{'s' * (len(snapshot.files) != 1)}"
+            return [Unit(description, _SNAPSHOT)] if snapshot.is_due else []
         context = route.context(route.sink.shape())
         first = not begun or route.ledger.is_empty()
         unlisted = {entry.path: entry for entry in self.set_aside()}

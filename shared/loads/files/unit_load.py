@@ -15,7 +15,7 @@ from shared.loads.files.moves import Moves
 from shared.loads.files.removing import Removal
 from shared.loads.files.route import Route
 from shared.loads.files.rows import FileRows, Misfit
-from shared.loads.files.versions import LOADS, note
+from shared.loads.files.versions import LOADS, note, note_for_retry
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import RunContext, Totals
 
@@ -117,8 +117,7 @@ class UnitLoad:
 
     def _put_off(self, file: LakeFile, before: Entry | None, reason: str) -> None:
         if before is None or (before.status, before.reason) != (Status.SET_ASIDE, reason):
-            change = note(file, before, Status.SET_ASIDE, reason)
-            self.notes.append(replace(change, after=replace(change.after, version_id=0)))
+            self.notes.append(note_for_retry(file, before, Status.SET_ASIDE, reason))
 
     def _load_small(self, queue: list[FileRows]) -> None:
         """The result is that of loading the files one by one; those that need no change share a commit."""
