@@ -118,12 +118,19 @@ def burst(options: argparse.Namespace) -> Figures:
         scheduled = _timed(partial(app.host.worker.timer, "tick")) + drain(app.host, RUNS)
     with warm_app(_lake(dataset), dataset) as app, ThreadPoolExecutor(4) as threads:
         queue, events = app.host.queue(ARRIVALS), [app.event(file.name) for file in dataset.folder.iterdir()]
-        list(threads.map(queue.send_message, events))
-        drained = drain(app.host, ARRIVALS)
-        list(threads.map(queue.send_message, events))
-        emulator = empty_barely(queue, len(events))
+        drained = emulator = 0.0
+        # Each of Azurite's queue calls goes through every message, so a deep queue would time only that.
+        for start in range(0, len(events), options.wave):
+            wave = events[start : start + options.wave]
+            list(threads.map(queue.send_message, wave))
+            drained += drain(app.host, ARRIVALS)
+            list(threads.map(queue.send_message, wave))
+            emulator += empty_barely(queue, len(wave))
     yield f"burst of {options.files}: as a scheduled run", f"{scheduled:.2f} s"
-    yield "burst: by events", f"{drained:.2f} s, {drained / scheduled:.1f}×"
+    yield (
+        f"burst: by events, {min(options.wave, options.files)} at a time",
+        f"{drained:.2f} s, {drained / scheduled:.1f}×",
+    )
     yield "burst: Azurite's queue calls alone", f"{emulator:.2f} s"
     yield (
         "burst: by events, less those",
@@ -136,6 +143,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.arrivals")
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(workloads))
     parser.add_argument("--files", type=int, default=2000, help="in idle and burst")
+    parser.add_argument("--wave", type=int, default=2000, help="the most events on the queue at once")
     parser.add_argument("--messages", type=int, default=200, help="timed loads by message")
     parser.add_argument("--repeats", type=int, default=10, help="timed runs by the timer, and by HTTP")
     options = parser.parse_args()

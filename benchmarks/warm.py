@@ -34,24 +34,30 @@ def drain(host: Any, queue: str) -> float:
     """With as many handlers as one instance has. Gives the seconds until the last message was handled."""
     done, sent, send = threading.Event(), threading.Semaphore(0), Queue.send
     start = end = time.perf_counter()
+    idle: set[int] = set()
 
     def send_and_wake(*arguments: Any, **options: Any) -> None:
         """Polling often enough to add no wait would take a share of the cores."""
         send(*arguments, **options)
         sent.release()
 
-    def listen() -> None:
+    def listen(number: int) -> None:
         nonlocal end
         while not done.is_set():
             if host.step(queue):
                 end = time.perf_counter()
             else:
+                idle.add(number)
                 sent.acquire(timeout=0.5)
+                idle.remove(number)
 
     with patch.object(Queue, "send", send_and_wake), ThreadPoolExecutor(HANDLERS) as threads:
-        listeners = [threads.submit(listen) for _ in range(HANDLERS)]
+        listeners = [threads.submit(listen, number) for number in range(HANDLERS)]
         while not wait(listeners, 0.25, FIRST_COMPLETED).done:
-            if not host.queue(queue).get_queue_properties().approximate_message_count:
+            if (
+                len(idle) == HANDLERS
+                and not host.queue(queue).get_queue_properties().approximate_message_count
+            ):
                 break
         done.set()
         sent.release(HANDLERS)
