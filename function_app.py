@@ -8,6 +8,7 @@ from typing import Any
 import azure.durable_functions as durable
 import azure.functions as func
 
+from shared.allocators import reuse_freed_memory
 from shared.flows.queues import (
     ARRIVALS,
     ARRIVALS_POISON,
@@ -21,6 +22,7 @@ from shared.functions.app import AppWorkspace
 from shared.functions.bindings import BlobSource, blob_sources, on_queue, text_of
 from shared.functions.orchestrator import orchestrate, purge_ended, start_once
 
+reuse_freed_memory()
 app = durable.DFApp(http_auth_level=func.AuthLevel.FUNCTION)
 workspace = AppWorkspace(Path(__file__).parent)
 

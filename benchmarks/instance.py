@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from shared.functions.allocators import share_memory_between_threads
+from shared.allocators import reuse_freed_memory
 
 MEMORY_MB = 1500  # of 2,048: the Functions host needs the rest
 DISK_MB = 800
@@ -52,7 +52,7 @@ class _Caps:
 
 def main() -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before Arrow counts the cores
-    share_memory_between_threads()  # as function_app.py does
+    reuse_freed_memory()  # as function_app.py does
     from shared.flows.launching import run_pipeline
     from shared.workspace import Workspace
 

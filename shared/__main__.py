@@ -1,11 +1,14 @@
 import atexit
 import gc
 
+from shared.allocators import reuse_freed_memory
+
 
 def program() -> None:
     # Searching the imported modules for garbage, as they load and at exit, is a seventh of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    reuse_freed_memory()
     from shared.cli.main import main
 
     main()
