@@ -6,7 +6,7 @@ fails, go to the SDK, which either succeeds or names the cause.
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache, partial
@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 
     from shared.lake.blob_sdk import SdkContainer
 
-REQUESTS_AT_ONCE = 16
-BLOCK = 4 * 1024 * 1024  # bytes in one request of a stream
-BLOCKS_AHEAD = 2
+REQUESTS_AT_ONCE = 32
+BLOCK = 4 * 1024 * 1024  # the most bytes of a stream that are fetched in one piece
+_CHUNK = 1024 * 1024
+_GROWTH = 8  # a request asks for so many times what was just read in a row
 
 _OBSTORE_ERRORS = (BaseError, OSError, ValueError)
 _BEYOND_OBSTORE = re.compile(r"\A/|//|/\Z|[\x00-\x1f\x7f]")
@@ -51,6 +52,8 @@ class BlobLake(Lake):
         self.account = account
         self.container = container
         self.identity = f"{account.name}/{container}"
+        # One line for all loads: the first can then parse while the next downloads.
+        self._requests = ThreadPoolExecutor(REQUESTS_AT_ONCE, "lakeload-request")
         self._is_real = lru_cache(maxsize=50_000)(self._exists_as_listed)
 
     def files(self, prefix: str = "") -> Iterator[LakeFile]:
@@ -90,8 +93,7 @@ class BlobLake(Lake):
     def read_many(self, files: Sequence[LakeFile]) -> list[bytes | FileChanged | FileUnavailable]:
         if len(files) == 1:
             return [self._content(files[0])]
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            return list(pool.map(self._content, files))
+        return list(self._requests.map(self._content, files))
 
     def open(self, file: LakeFile) -> BinaryIO:
         if not file.size:  # no read would make a request
@@ -116,6 +118,18 @@ class BlobLake(Lake):
         if len(content) != end - start:
             raise FileChanged(f"{file.path} is not of the size that was listed")
         return content
+
+    def chunks(self, file: LakeFile, start: int, end: int) -> Iterator[memoryview]:
+        """As `read_range`, but as the bytes arrive. If the link is cut, it stops short of `end`."""
+        position = start
+        if not _BEYOND_OBSTORE.search(file.path) and not _DOT_NAME.search(file.path):
+            options: GetOptions = {"if_match": f'"{file.etag}"', "range": (start, end)}
+            with suppress(*_OBSTORE_ERRORS):
+                for chunk in filter(len, self._store.get(file.path, options=options).stream(_CHUNK)):
+                    position += len(chunk)
+                    yield memoryview(chunk)
+        if position == start:
+            yield self.read_range(file, start, min(end, start + BLOCK))
 
     def _content(self, file: LakeFile) -> bytes | FileChanged | FileUnavailable:
         try:
@@ -143,8 +157,7 @@ class BlobLake(Lake):
                 else:
                     empty.append(file)
             # A folder's marker is listed like an empty file.
-            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-                verdicts = list(pool.map(self._is_real, empty))
+            verdicts = list(self._requests.map(self._is_real, empty))
             for file, is_real in zip(empty, verdicts, strict=True):
                 if is_real:
                     yield file
@@ -180,32 +193,36 @@ class BlobLake(Lake):
 
 
 class _BlobStream(VersionStream):
-    """Fetches whole blocks, and the next ones ahead of a reader that moves forward."""
+    """A reader that moves forward gets few, long requests; one that jumps gets just what it asks for."""
 
     def __init__(self, lake: BlobLake, file: LakeFile) -> None:
         super().__init__(file.size)
-        self._fetch = partial(lake.read_range, file)
-        self._pool = ThreadPoolExecutor(BLOCKS_AHEAD)
-        self._blocks: dict[int, Future[memoryview]] = {}
+        self._request = partial(lake.chunks, file)
+        self._coming: Iterator[memoryview] = iter(())
+        self._held = memoryview(b"")
+        self._start = self._at = 0  # of the reads in a row, and of what is held
 
     def _read_at(self, position: int, into: memoryview) -> int:
-        start = position - position % BLOCK
-        # A look at a header or a footer should not cost three blocks.
-        moving_on = start - BLOCK in self._blocks or position + len(into) - start > BLOCK // 4
-        window = range(start, min(start + (1 + BLOCKS_AHEAD) * BLOCK, self._size), BLOCK)
-        self._blocks = {at: block for at, block in self._blocks.items() if at in window}
-        for at in window if moving_on else [start]:
-            if at not in self._blocks:
-                self._blocks[at] = self._pool.submit(self._fetch, at, min(at + BLOCK, self._size))
-        block = self._blocks.pop(start)  # a failed request is not kept
-        part = block.result()[position - start :][: len(into)]
-        self._blocks[start] = block
+        if position != self._at:
+            self._start = self._at = position
+            self._drop()
+        if not self._held:
+            self._held = next(self._coming, None) or self._ask(position, len(into))
+        part, self._held = self._held[: len(into)], self._held[len(into) :]
         into[: len(part)] = part
+        self._at += len(part)
         return len(part)
 
+    def _ask(self, position: int, least: int) -> memoryview:
+        size = max(least, (position - self._start) * _GROWTH)
+        self._coming = self._request(position, min(position + size, self._size))
+        return next(self._coming)
+
+    def _drop(self) -> None:
+        self._coming, self._held = iter(()), memoryview(b"")
+
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        self._blocks = {}
+        self._drop()
         super().close()
 
 

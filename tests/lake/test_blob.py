@@ -1,11 +1,12 @@
 import gzip
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from azure.storage.blob import ContentSettings, generate_container_sas
 
 from shared.config.connections import Connection
-from shared.errors import ConfigError, FileUnavailable, LakeloadError, TransientError
+from shared.errors import ConfigError, FileChanged, FileUnavailable, LakeloadError, TransientError
 from shared.lake.blob import BlobLake
 from shared.lake.connect import open_lake
 from shared.storage_accounts import StorageAccount
@@ -121,3 +122,27 @@ def test_a_url_and_a_connection_string_give_one_identity(tmp_path):
     forms = ["https://Acme.dfs.core.windows.net/", "AccountName=acme;AccountKey=YWNtZS1rZXktMQ=="]
     lakes = [open_lake(Connection(storage=form, container="lake"), tmp_path) for form in forms]
     assert [lake.identity for lake in lakes] == ["acme/lake"] * 2
+
+
+def test_a_long_read_takes_few_requests_and_survives_a_cut_link(blobs, azurite):
+    blobs.write("a.bin", content := random.Random(1).randbytes(12_000_000))
+    with Relay(azurite, "blob") as relay:
+        lake = BlobLake(relay.account, blobs.lake.container)
+        file = lake.stat("a.bin")
+        with lake.open(file) as stream:
+            assert b"".join(iter(lambda: stream.read(1_000_000), b"")) == content
+        assert relay.requests == ["HEAD", "GET", "GET", "GET"]
+        relay.cut_after = 1_500_000
+        with lake.open(file) as stream:
+            assert b"".join(iter(lambda: stream.read(1_000_000), b"")) == content
+
+
+def test_a_cut_link_is_not_resumed_from_another_version(blobs, azurite):
+    blobs.write("a.bin", b"1" * 12_000_000)
+    with Relay(azurite, "blob") as relay:
+        lake, relay.cut_after = BlobLake(relay.account, blobs.lake.container), 3_000_000
+        with lake.open(lake.stat("a.bin")) as stream, pytest.raises(FileChanged):
+            assert stream.read(1_000_000) + stream.read(1_000_000) == b"1" * 2_000_000
+            blobs.write("a.bin", b"2" * 12_000_000)
+            while data := stream.read(1_000_000):
+                assert b"2" not in data

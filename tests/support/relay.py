@@ -19,6 +19,7 @@ class Relay(Serving, ThreadingHTTPServer):
         self.forbidden = None  # a request whose URL this pattern is found in is refused, as by an ACL
         self.requests = []
         self.down = False
+        self.cut_after = None  # bytes of each answer
         self.on_lost_answer = None
 
     def lose_next_write(self, meanwhile=lambda: None):
@@ -52,7 +53,7 @@ class _Forward(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.send_header("Connection", "close")
         self.end_headers()
-        return self.wfile.write(content)
+        return self.wfile.write(content[: relay.cut_after])
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
 
