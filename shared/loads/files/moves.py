@@ -103,8 +103,9 @@ class Moves:
             load_id = number_hash(load_id)
         self.taken.add(load_id)
         if content.rows_id == change.load_id:
-            change = replace(change, after=replace(change.after, content=replace(content, rows_id=load_id)))
-        return replace(change, load_id=load_id)
+            change.after = replace(change.after, content=replace(content, rows_id=load_id))
+        change.load_id = load_id
+        return change
 
     def _has_left(self, path: str, identity: int) -> bool:
         found = self.stat(path)

@@ -140,7 +140,7 @@ def marks(items: Sequence[object]) -> str:
 
 def _storable(value: Any) -> Any:
     """Bad data and odd file names are recorded too, and may hold what a text column cannot."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or (value.isascii() and "\0" not in value):
         return value
     return value.encode("utf-8", "backslashreplace").decode().replace("\0", "\\0")
 
