@@ -22,7 +22,7 @@ from shared.functions.app import AppWorkspace
 from shared.functions.bindings import BlobSource, blob_sources, on_queue, text_of
 from shared.functions.orchestrator import orchestrate, purge_ended, start_once
 
-reuse_freed_memory()
+reuse_freed_memory(one_heap=True)
 app = durable.DFApp(http_auth_level=func.AuthLevel.FUNCTION)
 workspace = AppWorkspace(Path(__file__).parent)
 

@@ -52,7 +52,7 @@ class _Caps:
 
 def main() -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before Arrow counts the cores
-    reuse_freed_memory()  # as function_app.py does
+    reuse_freed_memory(one_heap=True)  # as function_app.py does
     from shared.flows.launching import run_pipeline
     from shared.workspace import Workspace
 

@@ -8,7 +8,7 @@ def program() -> None:
     # Searching the imported modules for garbage, as they load and at exit, is a seventh of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    reuse_freed_memory()
+    reuse_freed_memory(one_heap=False)
     from shared.cli.main import main
 
     main()
