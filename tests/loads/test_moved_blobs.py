@@ -35,6 +35,12 @@ def test_one_that_is_moved_and_grown_is_held(blobs, rows, ending):
     assert blobs.loaded() == list(range(rows))
 
 
+def test_one_that_is_copied_to_another_name_and_deleted_is_held(blobs):
+    move_and_grow(blobs, csv(1, 2), "")
+    assert "from in/a.csv, which is no longer there" in blobs.set_aside()["in/b.csv"]
+    assert blobs.loaded() == [1, 2]
+
+
 def test_each_database_finds_a_large_one(tmp_path, database_url, container, azurite, monkeypatch):
     monkeypatch.setattr(contents, "SMALL_FILE", 0)
     with Site(tmp_path, database_url, container, azurite) as site:

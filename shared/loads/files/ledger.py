@@ -46,7 +46,7 @@ class Content:
     content_size: int
     object_id: int  # finds it again after a rename
     name_id: int | None = None  # finds it again after a copy to another folder
-    opening_id: int | None = None  # finds it again after it has grown and moved
+    opening_id: int | None = None  # finds it again after a copy to any name, grown or not
     records: int = 0
     malformed: int = 0
     row_count: int = 0

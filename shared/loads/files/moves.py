@@ -9,7 +9,7 @@ from shared.errors import FileChanged
 from shared.lake.base import Lake
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import UNREAD, Action, Change, Content, Entry, Ledger, Status
-from shared.loads.files.openings import MOST_ALIKE, Loaded, grown_from, openings
+from shared.loads.files.openings import MOST_ALIKE, Loaded, moved_from, openings
 from shared.loads.files.versions import Judge, note, object_id
 from shared.loads.identifiers import number_hash
 
@@ -84,11 +84,12 @@ class Moves:
                     f"backfill {self.judge.pipeline} --path PATH`"
                 )
                 return [self.judge.hold(source.file, change.before, reason)]
-            if path := self._grown_from(source):
+            if path := self._moved_from(source):
                 reason = (
-                    f"it begins with all that was loaded from {path}, which is no longer there. If it is "
-                    "that file, moved and grown, delete that file's rows from the table. Then, or if it is "
-                    f"new data, run `lakeload backfill {self.judge.pipeline} --path PATH`"
+                    f"it begins with all that was loaded from {path}, which is no longer there. If it is new "
+                    f"data, run `lakeload backfill {self.judge.pipeline} --path PATH`. If it is that file, "
+                    "moved, leave it out with `exclude`; or, to get rows that it has gained, delete that "
+                    "file's rows from the table and then backfill"
                 )
                 return [self.judge.hold(source.file, change.before, reason)]
         return [self._guarded(change)]
@@ -151,7 +152,7 @@ class Moves:
                 return entry
         return None
 
-    def _grown_from(self, source: FileBytes) -> str | None:
+    def _moved_from(self, source: FileBytes) -> str | None:
         alike = (
             Loaded(
                 entry.path,
@@ -164,7 +165,7 @@ class Moves:
             if (it := entry.content)
         )
         replaces = self.judge.source.on_overwrite == "replace"
-        return next((each.path for each in grown_from(source, alike, replaces=replaces)), None)
+        return next((each.path for each in moved_from(source, alike, replaces=replaces)), None)
 
     def _take_over(self, change: Change, source: FileBytes, origin: Entry) -> list[Change]:
         """The rows now belong to the new path, and whatever comes to the old one is a new file."""

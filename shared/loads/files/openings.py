@@ -1,4 +1,4 @@
-"""Recognises a loaded file that has grown and moved, where the lake keeps no lineage, by how it begins."""
+"""Recognises a loaded file that has moved, and perhaps grown, where the lake keeps no lineage."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -32,12 +32,12 @@ def openings(source: FileBytes) -> list[int]:
     ]
 
 
-def grown_from(source: FileBytes, loaded: Iterable[Loaded], *, replaces: bool) -> Iterator[Loaded]:
+def moved_from(source: FileBytes, loaded: Iterable[Loaded], *, replaces: bool) -> Iterator[Loaded]:
     """Those whose bytes it begins with, and which are no longer at their own path.
 
     If a new file at such a path `replaces` the old one's rows, nothing would be there twice.
     """
-    others = [each for each in loaded if each.size < source.file.size and each.path != source.file.path]
+    others = [each for each in loaded if each.size <= source.file.size and each.path != source.file.path]
     digests = _digests(source, {each.size for each in others}) if others else {}
     for each in others:
         if digests[each.size] != each.digest:

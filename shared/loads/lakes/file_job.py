@@ -103,7 +103,7 @@ class FileJob:
                 self._record(content, original["output"], original["rows"])
                 return
             if not is_backfill and (before is None or self.source.on_overwrite == "append"):
-                self.renames.refuse_if_moved_and_grown(content)
+                self.renames.refuse_if_moved(content)
             replaced = before and self.source.on_overwrite == "replace" and before.get("output")
             if replaced and not conversion.has_columns:
                 raise BadData(f"it is empty now, so {replaced} was left as it is")

@@ -9,7 +9,7 @@ from shared.control.store import Value
 from shared.errors import FileChanged, FileUnavailable
 from shared.lake.base import same_object
 from shared.loads.files.contents import FileBytes
-from shared.loads.files.openings import Loaded, grown_from, openings
+from shared.loads.files.openings import Loaded, moved_from, openings
 from shared.loads.lakes.file_records import CONTENT, FILE, LINEAGE, OPENING, OUTPUT, FileRecords
 
 _ALIKE_KEPT = 5  # a commit's intent holds each of its records twice
@@ -84,16 +84,17 @@ class Renames:
         """The shortest only, since each costs a request."""
         return [f"{OPENING}{each}" for each in openings(content)[:2]] if self.follows else []
 
-    def refuse_if_moved_and_grown(self, content: FileBytes) -> None:
+    def refuse_if_moved(self, content: FileBytes) -> None:
         alike = (Loaded(*each) for key in self._openings(content) for each in self._alike(key))
-        for origin in grown_from(content, alike, replaces=self.source.on_overwrite == "replace"):
+        for origin in moved_from(content, alike, replaces=self.source.on_overwrite == "replace"):
             # With on_overwrite: append, its rows are still in the lake once its path has another file.
             record = self.records.get(FILE + origin.path)
             if record and (record.get("hash") == origin.digest or self.source.on_overwrite == "append"):
                 raise FileUnavailable(
                     f"it begins with all that was converted from {origin.path}, which is no longer there. If "
-                    "it is that file, moved and grown, delete that file's output from the lake. Then, or if "
-                    f"it is new data, run `lakeload backfill {self.name} --path PATH`"
+                    f"it is new data, run `lakeload backfill {self.name} --path PATH`. If it is that file, "
+                    "moved, leave it out with `exclude`; or, to get rows that it has gained, delete that "
+                    "file's output from the lake and then backfill"
                 )
 
     def _alike(self, key: str) -> list[list[Any]]:
