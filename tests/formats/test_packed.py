@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import random
 import zipfile
 from datetime import datetime
 from decimal import Decimal
@@ -10,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from shared.errors import BadData
+from shared.formats.archives import gunzipped
 from shared.formats.limits import MB
 
 
@@ -74,3 +77,23 @@ REFUSED = {
 def test_damage_and_limits_name_their_cause(refusal, name):
     content, cause = REFUSED[name]
     assert cause in refusal(name, content())
+
+
+def _gunzip(packed):
+    with gunzipped(io.BytesIO(packed)) as stream:
+        return b"".join(iter(lambda: stream.read(2**20), b""))
+
+
+def test_every_member_of_a_gzip_file_is_read_wherever_it_ends():
+    chance = random.Random(1)
+    # Stored as they are, so that a member ends on each side of the reader's buffer, and on its edge.
+    for size in [*range(2**19 - 100, 2**19 + 10), *range(2**17 - 60, 2**17)]:
+        first = chance.randbytes(size)
+        assert _gunzip(gzip.compress(first, 0) + gzip.compress(b"tail")) == first + b"tail"
+
+
+def test_a_gzip_file_that_is_cut_anywhere_is_refused():
+    packed = gzip.compress(b"id\n" + b"".join(b"%d\n" % number for number in range(200)))
+    for size in range(1, len(packed)):
+        with pytest.raises(BadData, match="cut short"):
+            _gunzip(packed[:size])
