@@ -207,7 +207,7 @@ class _BlobStream(VersionStream):
             self._start = self._at = position
             self._drop()
         if not self._held:
-            self._held = next(self._coming, None) or self._ask(position, len(into))
+            self._held = next(self._coming, self._held) or self._ask(position, len(into))
         part, self._held = self._held[: len(into)], self._held[len(into) :]
         into[: len(part)] = part
         self._at += len(part)
