@@ -31,6 +31,7 @@ class _Trap:
     after_answer: bool
     expires_all: bool  # whether a pause also outlasts the run's own lease
     set_at: float
+    most_paused: int = 2  # instances; at least one goes on working, to take over what the others hold
 
 
 class Faults:
@@ -102,9 +103,10 @@ class Faults:
         with self._lock:
             instances = list(self._instances)
             victim = next((each for each in instances if each.at_work and link.belongs_to(each.pid)), None)
-            # One goes on working, to take over what the others hold.
-            running = sum(each.paused_until is None for each in instances)
-            if victim is None or (trap.kind == PAUSED and running < 2):
+            paused = sum(each.paused_until is not None for each in instances)
+            if victim is None or (
+                trap.kind == PAUSED and paused >= min(trap.most_paused, len(instances) - 1)
+            ):
                 return
             self.counts[trap.kind] += 1
             moment = ("after " if trap.after_answer else "before ") + (
@@ -115,7 +117,9 @@ class Faults:
                 if trap.expires_all:
                     self._clock.skip(20 * 60)
                 victim.pause(until=self._clock.seconds() + _PAUSE_SECONDS)
-                return
-            if trap.kind == KILLED:
+            elif trap.kind == KILLED:
                 victim.kill()
-        raise Cut
+        if trap.kind != PAUSED:
+            raise Cut
+        # The request has left the process, and must still arrive as late as if it had not.
+        victim.await_resumption()

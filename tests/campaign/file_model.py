@@ -38,7 +38,7 @@ class FileModel:
 
     def __init__(self, project, scenario, chance, clock, send_event):
         self._project, self._chance, self._clock, self._send_event = project, chance, clock, send_event
-        self._mode = scenario.mode
+        self._mode, self._only_adds = scenario.mode, scenario.twist == "new"
         self._files, self._numbers = [], itertools.count(100)
         self.removed = set()  # paths
         # A blob's time is in whole seconds, which cannot order these writes.
@@ -70,7 +70,7 @@ class FileModel:
             (self._move, movable, 1.5),
             (self._delete, spare, 1),
         ]
-        choices = [each for each in choices if each[1]]
+        choices = choices[:1] if self._only_adds else [each for each in choices if each[1]]
         ((change, files, _),) = self._chance.choices(choices, [weight for *_, weight in choices])
         # Most often one that a worker may have in hand.
         latest = sorted(files, key=lambda file: file.written if file else 0)[-2:]

@@ -68,6 +68,7 @@ class Instance:
         self._process.start()
         self.pid = self._process.pid
         self.killed, self.paused_until = False, None
+        self._unpaused = threading.Event()
 
     @property
     def at_work(self):
@@ -85,12 +86,17 @@ class Instance:
 
     def pause(self, until):
         os.kill(self.pid, signal.SIGSTOP)
+        self._unpaused.clear()
         self.paused_until = until
+
+    def await_resumption(self):
+        self._unpaused.wait()
 
     def resume_when_due(self, now):
         if self.paused_until is not None and now > self.paused_until:
             os.kill(self.pid, signal.SIGCONT)
             self.paused_until = None
+            self._unpaused.set()
 
     def leave(self):
         """After the work in hand."""
@@ -100,6 +106,7 @@ class Instance:
         self._process.kill()
         self._process.join()
         self._process.close()
+        self._unpaused.set()
 
 
 class _Marking:

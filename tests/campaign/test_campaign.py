@@ -34,10 +34,13 @@ def test_no_row_is_lost_or_doubled(scenario, tmp_path):
 
 
 def test_it_catches_a_ledger_without_its_unique_keys(tmp_path):
-    with Trial(Scenario("files", "postgresql", "append"), SEED, tmp_path) as trial:
+    # Only new files: a known one has a row in the ledger, whose lock would still keep the others out.
+    with Trial(Scenario("files", "postgresql", "append", "new"), SEED, tmp_path) as trial:
         workspace = trial.project.workspace
         open_stream(workspace, "orders", workspace.lake("lake").identity).own.ensure()
         trial.project.sql(*(f"ALTER TABLE {t.name} DROP CONSTRAINT {t.name}_pkey" for t in (FILES, HISTORY)))
-        # Any mix of faults finds it in time, and a pause just before a commit finds it soonest.
-        verdict = trial.run(100, kind=PAUSED, service="sink", at_commit=True, lets_pass=0, after_answer=False)
+        # Any mix of faults finds it in time. Soonest is a pause just before a commit, past the run's lease.
+        # One at a time, since the clock's jump for a second pause would end the first.
+        pause = {"kind": PAUSED, "service": "sink", "at_commit": True, "after_answer": False}
+        verdict = trial.run(30, **pause, lets_pass=0, expires_all=True, most_paused=1)
     assert verdict.doubled

@@ -56,7 +56,8 @@ class Scenario:
     source: str  # files or rows
     sink: str  # a kind of database, or lake
     mode: str
-    twist: str = ""  # it is a step of a sequence, or waits until a marker is there, or writes partitions
+    # It is a step of a sequence, waits until a marker is there, writes partitions, or has only new files.
+    twist: str = ""
 
     def __str__(self):
         return "-".join(filter(None, astuple(self)))
@@ -225,7 +226,8 @@ class Trial(ExitStack):
         while counted < faults and not (watch and watch.doubled):
             self._faults.set_traps(self._services, **every_trap)
             self._tend()
-            if changes < _CHANGES_PER_FAULT * (counted + 1) and any(it.at_work for it in self._instances):
+            if changes < _CHANGES_PER_FAULT * (counted + 1):
+                self._await_work()
                 self._model.change()
                 changes += 1
             if self.scenario.twist == "wait" and self._chance.random() < 0.2:
@@ -253,6 +255,12 @@ class Trial(ExitStack):
             doubled = sorted({*doubled, *watch.doubled}, key=str)
             complaints += watch.complaints
         return Verdict(self._faults.counts, expected.total(), lost, doubled, complaints + self._audit())
+
+    def _await_work(self):
+        """Briefly, so that a change meets a load. On a quick machine all are idle at the end of a step."""
+        deadline = time.monotonic() + _STEP_SECONDS
+        while time.monotonic() < deadline and not any(it.at_work for it in self._instances):
+            time.sleep(0.005)
 
     def _tend(self):
         """The platform's part. Returns when the last successful run began to load."""
