@@ -68,6 +68,17 @@ def test_a_log_that_grew_and_was_rotated_doubles_no_row(blobs, on_overwrite, loa
     assert blobs.loaded() == loaded
 
 
+@pytest.mark.parametrize("tail", ["", "2\n"])
+def test_a_rotated_log_that_is_seen_after_its_successor_is_held(blobs, tail):
+    blobs.set_up(on_overwrite="append")
+    for rows in (csv(1), csv(3), csv(4)):
+        blobs.write("in/a.csv", rows)
+        blobs.load()
+    blobs.write("in/b.csv", csv(1) + tail)
+    assert "from in/a.csv, which is no longer there" in blobs.set_aside()["in/b.csv"]
+    assert blobs.loaded() == [1, 3, 4]
+
+
 def test_the_fix_that_it_names_doubles_no_row_of_the_logs_successor(blobs):
     blobs.set_up(on_overwrite="append")
     move_and_grow(blobs, csv(1), "2\n")

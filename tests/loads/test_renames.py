@@ -1,10 +1,14 @@
 """Renames that no run sees by themselves: with a change to the file, or in the middle of its load."""
 
+import itertools
+import random
+
 import pytest
 
 from shared.loads.files import unit_load
 from shared.loads.files.moves import Moves
 from tests.loads.events import on_event
+from tests.support.command import lakeload
 
 ON_OVERWRITE = [{}, {"on_overwrite": "replace"}, {"on_overwrite": "append"}]
 
@@ -48,19 +52,85 @@ def test_a_new_file_that_begins_like_a_deleted_one_is_new(embedded):
     assert embedded.load() == (1, 2)
 
 
-@pytest.mark.parametrize(("tail", "held"), [("", []), ("4\n", ["log-1.csv"])])
-def test_a_rotated_log_whose_successor_was_appended_first_is_not_loaded_again(embedded, tail, held):
+def rotate(project, path, to, successor):
+    """An event loads the successor before any run has seen the rename."""
+    project.rename(path, to)
+    project.write(path, successor)
+    on_event(project, path)
+
+
+@pytest.fixture
+def appending(embedded):
     embedded.configure(source={"on_overwrite": "append"})
     embedded.write("log.csv", "id\n1\n")
     embedded.load()
-    grow(embedded, "log.csv", "2\n")
+    return embedded
+
+
+@pytest.mark.parametrize(("tail", "gained"), [("", []), ("4\n", [(4,)])])
+def test_a_rotated_log_whose_successor_was_appended_first_loads_once(project, tail, gained):
+    project.configure(source={"on_overwrite": "append"})
+    project.write("log.csv", "id\n1\n")
+    project.load()
+    grow(project, "log.csv", "2\n")
+    project.load()
+    grow(project, "log.csv", tail)
+    rotate(project, "log.csv", "log-1.csv", "id\n3\n")
+    project.load()
+    assert project.rows() == [(1,), (2,), (3,), *gained]
+    assert lakeload("verify", "--deep", project=project).code == 0
+
+
+def test_a_backfill_of_a_rotated_log_takes_the_place_of_its_rows(appending):
+    rotate(appending, "log.csv", "log-1.csv", "id\n2\n")
+    appending.load()
+    assert lakeload("backfill", "orders", "--path", "log-1.csv", "--yes", project=appending).code == 0
+    assert appending.rows() == [(1,), (2,)]
+    rotate(appending, "log-1.csv", "log-2.csv", "id\n3\n")
+    appending.load()
+    assert appending.rows() == [(1,), (2,), (3,)]
+
+
+def test_a_rotated_log_that_is_put_back_is_not_loaded_again(appending):
+    rotate(appending, "log.csv", "log.away", "id\n2\n")
+    appending.rename("log.away", "log.csv")
+    appending.load()
+    assert appending.rows() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("has_successor", [False, True])
+def test_a_file_that_is_forgotten_between_two_renames_loads_again(appending, has_successor):
+    if has_successor:
+        rotate(appending, "log.csv", "b.csv", "id\n")
+    else:
+        appending.rename("log.csv", "b.csv")
+    appending.load()
+    appending.sql("DELETE FROM orders")
+    assert lakeload("state", "orders", "--forget", "b.csv", "--yes", project=appending).code == 0
+    appending.rename("b.csv", "c.csv")
+    appending.load()
+    assert appending.rows() == [(1,)]
+
+
+@pytest.mark.parametrize("on_overwrite", ["append", "replace"])
+@pytest.mark.parametrize("seed", range(6))
+def test_logs_that_shift_along_load_once_whichever_events_come(embedded, on_overwrite, seed):
+    chance, paths, last = random.Random(seed), ["log-0.csv"], 0
+    embedded.configure(source={"on_overwrite": on_overwrite})
+    embedded.write(paths[0], "id\n0\n")
+    for last in range(1, 13):
+        if chance.random() < 0.5:
+            grow(embedded, paths[0], f"{last}\n")
+        else:
+            paths.append(f"log-{len(paths)}.csv")
+            for old, new in reversed(list(itertools.pairwise(paths))):
+                embedded.rename(old, new)
+            embedded.write(paths[0], f"id\n{last}\n")
+        for path in chance.sample(paths, chance.randint(0, len(paths))):
+            on_event(embedded, path)
     embedded.load()
-    grow(embedded, "log.csv", tail)
-    embedded.rename("log.csv", "log-1.csv")
-    embedded.write("log.csv", "id\n3\n")
-    on_event(embedded, "log.csv")
-    assert list(embedded.set_aside()) == held
-    assert embedded.rows() == [(1,), (2,), (3,)]
+    assert embedded.rows() == [(each,) for each in range(last + 1)]
+    assert lakeload("verify", project=embedded).code == 0
 
 
 @pytest.mark.parametrize("step", [(Moves, "__init__"), (unit_load.UnitLoad, "_commit")], ids=lambda s: s[1])

@@ -1,17 +1,19 @@
 """The ledger: one current row for each file of a stream, and its history."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from shared.databases.base import Session
 from shared.errors import LostRace
 from shared.lake.base import LakeFile
 from shared.loads.identifiers import new_id, number_hash, text_hash, timestamp
-from shared.loads.tables.own_tables import FILES, HISTORY, chunks, marks
+from shared.loads.tables.own_tables import FILES, HISTORY, Definition, chunks, marks
 from shared.loads.tables.streams import Stream
 from shared.redaction import redact
 
@@ -79,6 +81,18 @@ class Change:
     replaced: Content | None = None  # whose rows go
     row_count: int = 0
     bad_rows: int = 0
+
+    @property
+    def displaced(self) -> Content | None:
+        """The file that loses its entry to another while its rows stay, as with on_overwrite: append."""
+        old, new = self.before and self.before.content, self.after.content
+        differs = old and new and old.rows_id != new.rows_id and old.object_id != new.object_id
+        return old if differs and not self.replaced else None
+
+
+class Displaced(NamedTuple):
+    path: str
+    content: Content
 
 
 def version_id(file: LakeFile, *context: str) -> int:
@@ -164,10 +178,12 @@ class Ledger:
             for opening in present
         }
 
-    def _where_in(self, session: Session, column: str, values: Sequence[Any]) -> Iterable[dict[str, Any]]:
+    def _where_in(
+        self, session: Session, column: str, values: Sequence[Any], table: Definition = FILES
+    ) -> Iterable[dict[str, Any]]:
         for chunk in chunks(values):
             condition = f"stream = ? AND {column} IN ({marks(chunk)})"
-            yield from self.own.select(session, FILES, condition, [self.stream.id, *chunk])
+            yield from self.own.select(session, table, condition, [self.stream.id, *chunk])
 
     def past_loads(self, session: Session, load_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
         pages = (
@@ -175,13 +191,18 @@ class Ledger:
         )
         return {row["load_id"]: row for page in pages for row in page}
 
-    def hashes_in_table(self, session: Session, path: str) -> set[str]:
-        """Of the versions that were loaded from this path, and neither replaced nor forgotten since."""
-        rows = self.own.select(
-            session, HISTORY, "path_hash = ? AND stream = ?", [text_hash(path), self.stream.id]
-        )
-        gone = {row["replaced_id"] for row in rows} - {None}
-        return {row["content_hash"] for row in rows if row["rows_id"] not in gone} - {None}
+    def displaced(self, session: Session, column: str, ids: Sequence[int]) -> dict[int, list[Displaced]]:
+        """By `object_id` or `opening_id`, and latest first."""
+        column, found = f"displaced_{column}", defaultdict(list)
+        rows = self._where_in(session, column, ids, HISTORY)
+        for row in sorted(rows, key=itemgetter("recorded_at"), reverse=True):
+            found[row[column]].append(Displaced(row["path"], Content(**json.loads(row["displaced"]))))
+        return found
+
+    def has_rows_of(self, content: Content) -> bool:
+        """Whether they have been neither replaced nor forgotten."""
+        with self.database.transaction(read_only=True) as session:
+            return not any(self._where_in(session, "replaced_id", [content.rows_id or 0], HISTORY))
 
     def claim(self, session: Session, changes: Sequence[Change], run_id: str) -> None:
         """Insert each entry or swap its generation. Only the first to do so loads the file."""
@@ -237,6 +258,7 @@ def _values(entry: Entry) -> dict[str, Any]:
 
 def _history(change: Change) -> dict[str, Any]:
     content = change.after.content if isinstance(change.action, Action) else None
+    displaced = change.displaced
     return {
         "load_id": change.load_id,
         "path_hash": text_hash(change.after.path),
@@ -249,5 +271,8 @@ def _history(change: Change) -> dict[str, Any]:
         "bad_rows": change.bad_rows,
         "rows_id": content and content.rows_id,
         "replaced_id": change.replaced and change.replaced.rows_id,
+        "displaced": displaced and json.dumps(vars(displaced)),
+        "displaced_object_id": displaced and displaced.object_id,
+        "displaced_opening_id": displaced.opening_id if displaced and displaced.row_count else None,
         "precedence": _precedence(change.file),
     }

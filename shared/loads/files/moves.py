@@ -4,11 +4,12 @@ import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from shared.errors import FileChanged
 from shared.lake.base import Lake
 from shared.loads.files.contents import FileBytes
-from shared.loads.files.ledger import UNREAD, Action, Change, Content, Entry, Ledger, Status
+from shared.loads.files.ledger import UNREAD, Action, Change, Content, Displaced, Entry, Ledger, Status
 from shared.loads.files.openings import MOST_ALIKE, Loaded, moved_from, openings
 from shared.loads.files.versions import Judge, note, object_id
 from shared.loads.identifiers import number_hash
@@ -62,6 +63,9 @@ class Moves:
             for entry in ledger.with_content(session, "name_id", name_ids):
                 assert entry.content is not None
                 self.by_name[entry.content.name_id].append(entry)
+            # After the entries: a version that loses its entry in between is then seen here.
+            self.displaced_by_object = ledger.displaced(session, "object_id", object_ids)
+            self.displaced_by_opening = ledger.displaced(session, "opening_id", opening_ids)
 
     def review(self, change: Change, source: FileBytes) -> list[Change]:
         """The change as it stands, or what takes its place. A rename is two: the new path and the old."""
@@ -75,8 +79,8 @@ class Moves:
         if change.action in _WHOLE and not asked_for:
             if origin := self._renamed_from(change, source):
                 return self._take_over(change, source, origin)
-            if instead := self._appended_before(change, source):
-                return [instead]
+            if former := self._displaced_from(change, source):
+                return [self._guarded(self._adopt(change, source, former.path, former.content))]
             if origin := self._copied_from(change, source):
                 reason = (
                     f"it has the name and the bytes of {origin.path}, which was loaded and is gone. If it "
@@ -124,25 +128,14 @@ class Moves:
                 return entry
         return None
 
-    def _appended_before(self, change: Change, source: FileBytes) -> Change | None:
-        """If its old path was loaded again with on_overwrite: append, its rows are still there."""
-        past = self.past.get(_content(change).object_id)
-        if not past or self.judge.source.on_overwrite != "append" or not _is_newcomer(change):
+    def _displaced_from(self, change: Change, source: FileBytes) -> Displaced | None:
+        """As a rotated log whose successor was seen first: its rows are there, and its entry is not."""
+        identity = _content(change).object_id
+        if self.judge.upsert or self.by_object[identity] or identity not in self.displaced_by_object:
             return None
-        if not self._has_left(past["path"], past["load_id"]):
-            return None
-        with self.ledger.database.transaction(read_only=True) as session:
-            loaded = self.ledger.hashes_in_table(session, past["path"])
-        if not loaded:
-            return None
-        if source.digest() in loaded:
-            alias = replace(_content(change), content_hash=source.digest(), records=1)
-            return replace(change, action=Action.MOVED, after=replace(change.after, content=alias))
-        reason = (
-            f"it was loaded as {past['path']} and has changed since, and its new rows cannot be told from "
-            f"the old. Delete the old ones, then run `lakeload backfill {self.judge.pipeline} --path PATH`"
-        )
-        return self.judge.hold(source.file, change.before, reason) if source.lineage else None
+        latest = self.displaced_by_object[identity][0]
+        is_same = source.lineage or _is_version(latest.content, source)
+        return latest if is_same and self.ledger.has_rows_of(latest.content) else None
 
     def _copied_from(self, change: Change, source: FileBytes) -> Entry | None:
         for entry in self.by_name[_content(change).name_id]:
@@ -153,6 +146,7 @@ class Moves:
         return None
 
     def _moved_from(self, source: FileBytes) -> str | None:
+        ids = self.openings.get(source.file.path, ())
         alike = (
             Loaded(
                 entry.path,
@@ -160,24 +154,38 @@ class Moves:
                 it.content_size,
                 it.content_hash,
             )
-            for opening in self.openings.get(source.file.path, ())
+            for opening in ids
             for entry in self.by_opening.get(opening, ())
             if (it := entry.content)
         )
-        replaces = self.judge.source.on_overwrite == "replace"
-        return next((each.path for each in moved_from(source, alike, replaces=replaces)), None)
+        displaced = (
+            Loaded(path, "", it.content_size, it.content_hash)
+            for opening in ids
+            for path, it in self.displaced_by_opening.get(opening, ())
+        )
+        origins = chain(
+            moved_from(source, alike, replaces=self.judge.source.on_overwrite == "replace"),
+            moved_from(source, displaced, replaces=False),
+        )
+        return next((each.path for each in origins), None)
+
+    @staticmethod
+    def _adopt(change: Change, source: FileBytes, old_path: str, loaded: Content) -> Change:
+        """The rows now belong to the new path."""
+        content = replace(loaded, name_id=_content(change).name_id)
+        status = Status.SKIPPED if content.content_hash == UNREAD else Status.LOADED
+        after = replace(change.after, status=status, content=content, reason=f"renamed from {old_path}")
+        if not _is_version(content, source):  # the next pass decides what the change means
+            after = replace(after, etag="", version_id=0)
+        return replace(change, action=Action.MOVED, after=after)
 
     def _take_over(self, change: Change, source: FileBytes, origin: Entry) -> list[Change]:
-        """The rows now belong to the new path, and whatever comes to the old one is a new file."""
+        """Whatever comes to the old path is then a new file."""
         assert origin.content is not None
-        content = replace(origin.content, name_id=_content(change).name_id)
-        status = Status.SKIPPED if content.content_hash == UNREAD else Status.LOADED
-        after = replace(change.after, status=status, content=content, reason=f"renamed from {origin.path}")
+        moved = self._adopt(change, source, origin.path, origin.content)
         if self.judge.must_load_again(origin):
-            after = replace(after, status=Status.AGAIN, version_id=0)
-        elif not _is_version(content, source):  # the next pass decides what the change means
-            after = replace(after, etag=origin.etag, version_id=0)
+            moved.after = replace(moved.after, status=Status.AGAIN, version_id=0)
         old_file = replace(change.file, path=origin.path, etag=origin.etag)
         left = note(old_file, origin, Status.GONE, f"renamed to {change.file.path}")
         left.after = replace(left.after, content=None)
-        return [replace(change, action=Action.MOVED, after=after), left]
+        return [moved, left]

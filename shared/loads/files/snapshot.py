@@ -109,7 +109,8 @@ class Snapshot:
     def _rows(self, files: Sequence[LakeFile]) -> Iterator[FileRows]:
         reading = self.route.reading(self.run.run_id)
         for source in self._sources(files):
-            change = self.judge.load(source, self.entries.get(source.file.path), Action.LOADED)
+            before = self.entries.get(source.file.path)
+            change = self.judge.load(source, before, Action.LOADED, before.content if before else None)
             rows = FileRows(change, source, reading, self.shape)
             if self.profiles and (known := self.profiles.get(source.file.path)):
                 rows.profile, rows.surveyed = known, True

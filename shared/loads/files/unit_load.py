@@ -231,7 +231,7 @@ def _renames(decided: Sequence[list[Change]]) -> list[Change]:
     touched: set[str] = set()
     for pair in decided:
         paths = {change.after.path for change in pair}
-        if len(pair) == 2 and pair[0].action is Action.MOVED and not paths & touched:
+        if pair[0].action is Action.MOVED and not paths & touched:
             changes += pair
             touched |= paths
     return changes

@@ -101,12 +101,15 @@ HISTORY = Definition(
         "bad_rows": INTEGER,
         "rows_id": INTEGER,
         "replaced_id": INTEGER,
+        "displaced": TEXT,
+        "displaced_object_id": INTEGER,
+        "displaced_opening_id": INTEGER,
         "precedence": ColumnType(Kind.BINARY, length=8 + LONGEST_PATH),
         "run_id": _SHORT,
         "recorded_at": _SHORT,
     },
     ("load_id",),
-    (("path_hash",), ("run_id",)),
+    (("path_hash",), ("run_id",), ("displaced_object_id",), ("displaced_opening_id",)),
 )
 REJECTS = Definition(
     "lakeload_rejects",
