@@ -14,6 +14,7 @@ from shared.lake.base import Lake, LakeFile
 SMALL_FILE = 8 * 2**20  # bytes; a larger file streams
 _HEAD = 2**16
 _CHUNK = 2**22
+_OPENING_LINES = (1, 2, 8, 64)  # a longer opening is shared by fewer files
 
 
 class _Hashing(io.BufferedIOBase):
@@ -69,6 +70,16 @@ class FileBytes:
     @cached_property
     def lineage(self) -> str | None:
         return self.lake.lineage(self.file)
+
+    @cached_property
+    def openings(self) -> list[int]:
+        """Hashes of its first lines, shortest first. The last is among those of whatever it grows into."""
+        if self.lineage or not self.file.size:
+            return []
+        lines = self.head.split(b"\n", _OPENING_LINES[-1])
+        whole = lines[:-1] or lines  # the last may be cut short
+        counts = (count for count in _OPENING_LINES if count <= len(whole))
+        return [xxhash.xxh3_64_intdigest(b"\n".join(whole[:count])) >> 1 for count in counts]
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

@@ -10,7 +10,7 @@ from shared.errors import FileChanged
 from shared.lake.base import Lake
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import UNREAD, Action, Change, Content, Displaced, Entry, Ledger, Status
-from shared.loads.files.openings import MOST_ALIKE, Loaded, moved_from, openings
+from shared.loads.files.openings import MOST_ALIKE, Loaded, moved_from
 from shared.loads.files.versions import Judge, note, object_id
 from shared.loads.identifiers import number_hash
 
@@ -47,8 +47,7 @@ class Moves:
         self.by_name: dict[int | None, list[Entry]] = defaultdict(list)
         # An upsert takes a row twice without harm.
         whole = [] if judge.upsert else [each for change, each in decided if change.action in _WHOLE]
-        self.openings = {each.file.path: openings(each) for each in whole}
-        opening_ids = list({opening for found in self.openings.values() for opening in found})
+        opening_ids = list({opening for each in whole for opening in each.openings})
         with ledger.database.transaction(read_only=True) as session:
             self.by_opening = ledger.latest_with_opening(session, opening_ids, MOST_ALIKE)
             # Before the entries: a load that commits in between then clashes with ours, or is seen.
@@ -146,7 +145,6 @@ class Moves:
         return None
 
     def _moved_from(self, source: FileBytes) -> str | None:
-        ids = self.openings.get(source.file.path, ())
         alike = (
             Loaded(
                 entry.path,
@@ -154,13 +152,13 @@ class Moves:
                 it.content_size,
                 it.content_hash,
             )
-            for opening in ids
+            for opening in source.openings
             for entry in self.by_opening.get(opening, ())
             if (it := entry.content)
         )
         displaced = (
             Loaded(path, "", it.content_size, it.content_hash)
-            for opening in ids
+            for opening in source.openings
             for path, it in self.displaced_by_opening.get(opening, ())
         )
         origins = chain(

@@ -9,7 +9,6 @@ import xxhash
 from shared.errors import FileUnavailable
 from shared.loads.files.contents import FileBytes
 
-_LINES = (1, 2, 8, 64)  # an opening is so many lines; a longer one is shared by fewer files
 _CHUNK = 2**22
 MOST_ALIKE = 50  # of the files with one opening, only the latest are compared
 
@@ -19,17 +18,6 @@ class Loaded(NamedTuple):
     etag: str  # empty if the file has changed since
     size: int
     digest: str
-
-
-def openings(source: FileBytes) -> list[int]:
-    """Hashes of its first lines, shortest first. The last is among those of whatever it grows into."""
-    if source.lineage or not source.file.size:
-        return []
-    lines = source.head.split(b"\n", _LINES[-1])
-    whole = lines[:-1] or lines  # the last may be cut short
-    return [
-        xxhash.xxh3_64_intdigest(b"\n".join(whole[:count])) >> 1 for count in _LINES if count <= len(whole)
-    ]
 
 
 def moved_from(source: FileBytes, loaded: Iterable[Loaded], *, replaces: bool) -> Iterator[Loaded]:

@@ -10,7 +10,6 @@ from shared.formats.reader import is_line_based
 from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import UNREAD, Action, Change, Content, Entry, Status, version_id
-from shared.loads.files.openings import openings
 from shared.loads.identifiers import new_id, number_hash
 
 PENDING = "pending"  # stands for the hash of a file that is still streaming, inside its own transaction
@@ -94,7 +93,7 @@ class Judge:
             file.size,
             object_id(self.stream, source),
             name_id(self.stream, source),
-            opening_id=None if self.upsert else next(reversed(openings(source)), None),
+            opening_id=None if self.upsert else next(reversed(source.openings), None),
             rows_id=load_id,
             rows_path=file.path if self.has_path_column else None,
         )

@@ -9,7 +9,7 @@ from shared.control.store import Value
 from shared.errors import FileChanged, FileUnavailable
 from shared.lake.base import same_object
 from shared.loads.files.contents import FileBytes
-from shared.loads.files.openings import Loaded, moved_from, openings
+from shared.loads.files.openings import Loaded, moved_from
 from shared.loads.lakes.file_records import CONTENT, FILE, LINEAGE, OPENING, OUTPUT, FileRecords
 
 _ALIKE_KEPT = 5  # a commit's intent holds each of its records twice
@@ -82,7 +82,7 @@ class Renames:
 
     def _openings(self, content: FileBytes) -> list[str]:
         """The shortest only, since each costs a request."""
-        return [f"{OPENING}{each}" for each in openings(content)[:2]] if self.follows else []
+        return [f"{OPENING}{each}" for each in content.openings[:2]] if self.follows else []
 
     def refuse_if_moved(self, content: FileBytes) -> None:
         alike = (Loaded(*each) for key in self._openings(content) for each in self._alike(key))
