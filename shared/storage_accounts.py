@@ -1,18 +1,16 @@
-"""An Azure storage account: where its services are, how to sign in, and what its errors mean."""
+"""An Azure storage account: where its services are, and how to sign in."""
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote, urlsplit
 
 from shared.credentials import azure_credential
-from shared.errors import ConfigError, LakeloadError, TransientError
-from shared.redaction import keep_secret, redact
+from shared.errors import ConfigError
+from shared.redaction import keep_secret
 
 if TYPE_CHECKING:
-    from azure.core.exceptions import AzureError
     from azure.data.tables import TableServiceClient
     from azure.storage.blob import BlobServiceClient
     from azure.storage.queue import QueueServiceClient
@@ -161,42 +159,3 @@ def _name_in(endpoint: str) -> str:
     if _SERVICE_IN_HOST.search(url.netloc):
         return url.netloc.partition(".")[0]
     return url.path.strip("/") or url.netloc
-
-
-@contextmanager
-def storage_errors(doing: str) -> Iterator[None]:
-    """Turns the Azure SDK's errors into ours. `doing` completes "Could not ...", as in "list acct/lake"."""
-    from azure.core.exceptions import AzureError
-
-    try:
-        yield
-    except AzureError as error:
-        raise _translated(error, doing) from None
-
-
-def error_code(error: "AzureError") -> str:
-    """The service's own name for a fault, such as ContainerNotFound; empty if it gave none."""
-    code = getattr(error, "error_code", None)
-    headers = getattr(getattr(error, "response", None), "headers", {})
-    return str(getattr(code, "value", code) or headers.get("x-ms-error-code", ""))
-
-
-def _translated(error: "AzureError", doing: str) -> LakeloadError:
-    from azure.core.exceptions import ClientAuthenticationError
-
-    status, code = getattr(error, "status_code", None), error_code(error)
-    # The lines after the first hold request ids and the text that was signed.
-    reason = re.sub(r"sig=[^&\s]+", "sig=***", redact(str(error.message)).partition("\n")[0]).rstrip(". ")
-    message = f"Could not {doing}: {reason}" + (f" ({code})" if code else "")
-    if isinstance(error, ClientAuthenticationError) and status not in (401, 403):
-        return LakeloadError(f"{message}. Sign in with `az login`, or give a key or a signature")
-    if code == "AuthorizationPermissionMismatch":
-        return LakeloadError(
-            f"{message}. Give the identity a Storage Blob, Queue or Table Data role on the account "
-            "(Owner is not enough), or use a signature that allows this"
-        )
-    if status in (401, 403):
-        return LakeloadError(f"{message}. Check the key, signature or identity, and the account's firewall")
-    if status is None or status < 300 or status in (408, 429) or status >= 500 or "BeingDeleted" in code:
-        return TransientError(message)
-    return LakeloadError(message)

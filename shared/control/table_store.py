@@ -11,7 +11,8 @@ from azure.data.tables import TableEntity, UpdateMode
 
 from shared.control.store import ABSENT, Row, Store
 from shared.errors import LostRace
-from shared.storage_accounts import StorageAccount, error_code, storage_errors
+from shared.storage_accounts import StorageAccount
+from shared.storage_faults import error_code, storage_errors
 
 _CHUNK = 30_000  # characters; a property holds 32,768
 _STAMPS_KEPT = 16

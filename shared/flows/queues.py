@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from shared.app_settings import HOST_STORAGE_SETTING, STATE_SETTING, name_prefix
 from shared.errors import ConfigError
-from shared.storage_accounts import StorageAccount, storage_errors
+from shared.storage_accounts import StorageAccount
+from shared.storage_faults import storage_errors
 
 if TYPE_CHECKING:
     from azure.storage.queue import QueueMessage

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from shared.lake.blob import BlobLake
 from shared.lake.drafts import Draft, Outlet, Sealed
-from shared.storage_accounts import error_code
+from shared.storage_faults import error_code
 
 if TYPE_CHECKING:
     from shared.lake.blob_sdk import SdkContainer

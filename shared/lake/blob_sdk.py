@@ -9,7 +9,8 @@ from azure.storage.blob import BlobClient, BlobPrefix, BlobProperties
 
 from shared.errors import FileChanged, FileUnavailable, LakeloadError
 from shared.lake.base import LakeFile
-from shared.storage_accounts import StorageAccount, error_code, storage_errors
+from shared.storage_accounts import StorageAccount
+from shared.storage_faults import error_code, storage_errors
 
 
 class SdkContainer:

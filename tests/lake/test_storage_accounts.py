@@ -4,7 +4,8 @@ from azure.identity import ManagedIdentityCredential
 from shared.credentials import PlatformTokens, azure_credential, use_credential
 from shared.errors import ConfigError, LakeloadError
 from shared.redaction import redact
-from shared.storage_accounts import StorageAccount, storage_errors
+from shared.storage_accounts import StorageAccount
+from shared.storage_faults import storage_errors
 from tests.support.databases import unique_name
 
 KEY = "c2VjcmV0LWFjY291bnQta2V5"
