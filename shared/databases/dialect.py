@@ -62,13 +62,27 @@ class Dialect(ABC):
         nulls = "NULL" if column.nullable and not key else "NOT NULL"
         return f"{self.quote(column.name)} {self.column_type_sql(column, key=key)} {nulls}"
 
-    def create_table_sql(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> list[str]:
-        """A column's `native` type rules where it has one. Text in a key compares exactly."""
+    def definition_sql(self, table: Table) -> str:
+        """Its name, columns and key. A `native` type rules over another. Text in a key compares exactly."""
         parts = [self.column_sql(column, key=column.name in table.key) for column in table.columns]
         if table.key:
             parts.append(f"PRIMARY KEY ({self.quote_all(table.key)})")
-        create = f"CREATE TABLE {self.quote(table.name)} ({', '.join(parts)})"
-        return [create, *(self.create_index_sql(table.name, names) for names in indexes)]
+        return f"{self.quote(table.name)} ({', '.join(parts)})"
+
+    def create_schema_sql(self, table: TableName) -> list[str]:
+        """What must come before the table's own statement."""
+        return []
+
+    def storage_sql(self, table: Table) -> str:
+        """What follows the columns of a table that holds rows."""
+        return ""
+
+    def create_table_sql(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> list[str]:
+        return [
+            *self.create_schema_sql(table.name),
+            f"CREATE TABLE {self.definition_sql(table)}{self.storage_sql(table)}",
+            *(self.create_index_sql(table.name, names) for names in indexes),
+        ]
 
     def create_index_sql(self, table: TableName, names: Sequence[str]) -> str:
         index = self.quote(self.index_name(table, names))

@@ -38,15 +38,13 @@ def backfill(
 
 def _of_rows(workspace: Workspace, name: str, start: str | None, end: str | None) -> Proposal:
     loader = row_loader(workspace, name)
-    options = loader.source.relation.source
-    if not (options.cursor or options.is_dated):
-        raise ConfigError(f"{name} has no cursor, so it has no range; `lakeload run {name}` copies all of it")
+    cursor = source_with_range(loader.source).relation.source.cursor
     if not isinstance(loader, RowLoader):
         raise ConfigError(
             f"{name} writes to a lake, where a range of rows cannot be taken out of its files. Delete the "
             f"files from some point on, and go back to it with `lakeload state {name} --set VALUE`"
         )
-    cursor, table = source_with_range(loader).relation.source.cursor, loader.stream.table
+    table = loader.stream.table
     effects = [
         f"Copy again the rows with {cursor} from {start or 'the first'} to {end or 'the watermark'}.",
         f"They are merged into table {table}."

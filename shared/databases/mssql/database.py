@@ -12,7 +12,7 @@ from shared.databases.mssql.driver import odbc, open_connection
 from shared.databases.mssql.parameters import QUOTED, SAME_VALUE
 from shared.databases.mssql.session import SqlServerSession
 from shared.databases.placeholders import scanner
-from shared.databases.tables import Table, TableName
+from shared.databases.tables import TableName
 from shared.errors import LakeloadError
 
 _STRUCTURE = scanner(*QUOTED, r"[()]", r"(?i:\bSELECT\b(?:\s+DISTINCT\b)?)")
@@ -58,12 +58,11 @@ class SqlServer(Database):
         # A copy of a rowversion holds the source's values, and makes none of its own.
         return "binary(8)" if column.native == "rowversion" else super().column_type_sql(column, key=key)
 
-    def create_table_sql(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> list[str]:
-        statements = super().create_table_sql(table, indexes)
-        if not (schema := table.name.schema):
-            return statements
+    def create_schema_sql(self, table: TableName) -> list[str]:
+        if not (schema := table.schema):
+            return []
         create = _literal(f"CREATE SCHEMA {self.quote(schema)}")  # which must be a batch of its own
-        return [f"IF SCHEMA_ID({_literal(schema)}) IS NULL EXEC({create})", *statements]
+        return [f"IF SCHEMA_ID({_literal(schema)}) IS NULL EXEC({create})"]
 
     def quote(self, name: str | TableName) -> str:
         if isinstance(name, str) and "]" in name:  # not every T-SQL parser knows the escape `]]`

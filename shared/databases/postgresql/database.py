@@ -151,17 +151,18 @@ class Postgres(Database):
     def type_sql(self, type: ColumnType, *, key: bool = False) -> str:
         return types.type_sql(type, key)
 
-    def create_table_sql(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> list[str]:
-        statements = super().create_table_sql(table, indexes)
-        statements[0] += types.storage_sql(table)
-        if not table.name.schema:
-            return statements
+    def storage_sql(self, table: Table) -> str:
+        return types.storage_sql(table)
+
+    def create_schema_sql(self, table: TableName) -> list[str]:
+        if not table.schema:
+            return []
         # IF NOT EXISTS would need the right to create schemas even where this one is there.
-        schema = self.quote(table.name.schema)
+        schema = self.quote(table.schema)
         block = (
             f"BEGIN IF to_regnamespace({_literal(schema)}) IS NULL THEN CREATE SCHEMA {schema}; END IF; END"
         )
-        return [f"DO {_literal(block)}", *statements]
+        return [f"DO {_literal(block)}"]
 
     def finds(self, table: Table, key: Sequence[str], alias: str, staged: str) -> str:
         arrays = any("[]" in (column.native or "") for column in table.columns if column.name in key)

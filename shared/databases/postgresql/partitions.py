@@ -21,9 +21,10 @@ _OUR_DEFAULT = re.compile(r'_rest_[0-9a-f]{8}"?$')
 
 class DatePartitions(Partitions):
     def create(self, bounds: Sequence[datetime]) -> None:
-        *schema, create = self.database.create_table_sql(self.table)
-        create = create.removesuffix(storage_sql(self.table))  # only its partitions store rows
-        for statement in [*schema, f"{create} PARTITION BY RANGE ({self.column_sql})"]:
+        create = (
+            f"CREATE TABLE {self.database.definition_sql(self.table)} PARTITION BY RANGE ({self.column_sql})"
+        )
+        for statement in [*self.database.create_schema_sql(self.table.name), create]:
             self.session.execute(statement)
         self._add_ranges(bounds)
         self._add("rest", "DEFAULT")

@@ -127,8 +127,8 @@ class PostgresSession(base.Session):
         return total
 
     def create_staging(self, table: Table) -> TableName:
-        (create,) = self.database.create_table_sql(table)
-        self.execute(f"{create.replace('CREATE', 'CREATE TEMPORARY', 1)} ON COMMIT DROP")
+        definition = self.database.definition_sql(table) + self.database.storage_sql(table)
+        self.execute(f"CREATE TEMPORARY TABLE {definition} ON COMMIT DROP")
         return table.name
 
     def clear_staging(self, name: TableName) -> None:

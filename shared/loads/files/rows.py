@@ -202,6 +202,7 @@ class FileRows:
         # One spelling holds for a whole file, so the first rows decide which way all of them go.
         plainly, started = not self.surveyed, False
         fed: set[frozenset[str]] = set()
+        unlike_null = self.reading.unlike_null(shape)
         for records in self.records():
             self.reject(records.malformed)
             if not records.batch.num_rows:
@@ -215,7 +216,7 @@ class FileRows:
             typed = self._convert(records, shape) if batch is None else Typed(batch, records)
             if records.sparse:
                 # A column that is left out gets its default, which must not depend on where a batch ends.
-                fed.add(self.reading.unlike_null(shape).intersection(typed.batch.schema.names))
+                fed.add(unlike_null.intersection(typed.batch.schema.names))
                 if len(fed) > 1:
                     raise Misfit
             self._typed += typed.batch.num_rows

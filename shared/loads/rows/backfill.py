@@ -9,24 +9,27 @@ from shared.errors import ConfigError, LakeloadError
 from shared.loads.rows.cursor_source import CursorSource
 from shared.loads.rows.cursors import Cursor
 from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span
+from shared.loads.rows.source import RowSource
 from shared.loads.units import RunContext, Totals
 
 if TYPE_CHECKING:
     from shared.loads.rows.loader import RowLoader
 
 
-def source_with_range(loader: "RowLoader") -> CursorSource:
-    if not isinstance(loader.source, CursorSource):
-        name = loader.relation.name
-        raise ConfigError(
-            f"{name} has no cursor, so it has no range to reload; run it, or move a dated query back with "
-            f"`lakeload state {name} --set TIME`"
-        )
-    return loader.source
+def source_with_range(source: RowSource) -> CursorSource:
+    if isinstance(source, CursorSource):
+        return source
+    name = source.relation.name
+    instead = (
+        f"move its window back with `lakeload state {name} --set TIME`"
+        if source.relation.source.is_dated
+        else f"`lakeload run {name}` copies all of it"
+    )
+    raise ConfigError(f"{name} has no cursor, so it has no range; {instead}")
 
 
 def backfill(loader: "RowLoader", start: str | None, end: str | None, run: RunContext) -> Totals:
-    source, name, seen = source_with_range(loader), loader.relation.name, loader.stream.read()
+    source, name, seen = source_with_range(loader.source), loader.relation.name, loader.stream.read()
     if not (seen and seen.state):
         raise LakeloadError(f"{name} has loaded nothing yet; run it first")
     reader = source.reader(seen.state)
