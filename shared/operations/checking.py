@@ -17,6 +17,7 @@ from shared.databases.base import Database
 from shared.databases.mssql import SqlServer
 from shared.databases.mssql.driver import choose_driver, odbc
 from shared.databases.sqlite.database import Sqlite
+from shared.databases.tables import Table, TableName
 from shared.datasets import dataset_names
 from shared.errors import ConfigError, LakeloadError, TransientError
 from shared.flows.conditions import connections_of, holds, says_yes
@@ -26,6 +27,7 @@ from shared.loads.lakes.file_loader import LakeFileLoader
 from shared.loads.lakes.row_loader import LakeRowLoader
 from shared.loads.loaders import loader_for
 from shared.loads.rows.source import open_row_source
+from shared.loads.tables.shapes import Fitter, Shape
 from shared.loads.tables.streams import own_tables
 from shared.operations import permissions
 from shared.operations.ledgers import file_loader, has_ledger
@@ -213,7 +215,11 @@ def _rows(workspace: Workspace, name: str) -> str:
 def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
     database = workspace.database(sink.connection)
     wanted = database.table_name(sink.table)
-    if _has_no_file_yet(database):
+    is_new = _has_no_file_yet(database)
+    table = None if is_new else _described(database, wanted)
+    if sink.mode == "upsert" and not sink.key and _lacks_source_key(workspace, name):
+        Fitter(database, wanted, sink).key(Shape(table))
+    if is_new:
         return f"table {wanted} will be created"
     if has_ledger(workspace, name):
         route = file_loader(workspace, name).route
@@ -222,8 +228,6 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
             route.fitter.order_by(shape)
     else:
         loader_for(workspace, name)  # it refuses a sink at odds with another pipeline's
-    with database.transaction(read_only=True) as session:
-        table = session.describe(wanted)
     if sink.mode == "upsert":
         permissions.try_staging(database)
     if table is None:
@@ -231,6 +235,22 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
         return f"table {wanted} can be created"
     permissions.try_rights(database, table, sink_rights(workspace.pipeline(name)))
     return f"table {table.name} can be written"
+
+
+def _described(database: Database, name: TableName) -> Table | None:
+    with database.transaction(read_only=True) as session:
+        return session.describe(name)
+
+
+def _lacks_source_key(workspace: Workspace, name: str) -> bool:
+    source = workspace.pipeline(name).source
+    if isinstance(source, FileSource):
+        return True
+    try:
+        _created_database(workspace, source.connection)
+        return not open_row_source(workspace, name).relation.key
+    except LakeloadError:  # the source has a finding of its own
+        return False
 
 
 def _lake(workspace: Workspace, name: str) -> str:

@@ -5,6 +5,7 @@ from azure.storage.blob import generate_container_sas
 
 from shared.operations.checking import check
 from shared.storage_accounts import StorageAccount
+from tests.support.command import lakeload
 from tests.support.databases import unique_name
 from tests.support.project import Project
 
@@ -105,3 +106,21 @@ def test_a_procedure_is_not_called_for_the_sake_of_its_wait(tmp_path, mysql_url)
             pipelines={"orders": {"source": source, "sink": sink, "until": {"new_rows": True}}}
         )
         assert (doubts(project), project.rows("calls")) == ({}, [])
+
+
+@pytest.mark.parametrize("source", [{"table": "src"}, {"query": "SELECT id FROM src"}, {"files": "*.csv"}])
+@pytest.mark.parametrize("keyed", [None, "src", "orders"])
+def test_an_upsert_with_no_key_is_refused_as_its_run_would_be(embedded, source, keyed):
+    embedded.write("a.csv", "id\n1\n")
+    embedded.sql(
+        f"CREATE TABLE src (id int {'PRIMARY KEY' * (keyed == 'src')})", "INSERT INTO src VALUES (1)"
+    )
+    if keyed == "orders":
+        embedded.sql("CREATE TABLE orders (id int PRIMARY KEY)")
+    source = source | {"connection": "lake" if "files" in source else "warehouse"}
+    sink = {"connection": "warehouse", "table": "orders", "mode": "upsert"}
+    embedded.write_config(pipelines={"orders": {"source": source, "sink": sink}})
+    has_key = keyed == "orders" or (keyed == "src" and "table" in source)
+    refusal = ("misconfigured", "sink.key: orders has no primary key, so name the columns to upsert on")
+    assert doubts(embedded) == ({} if has_key else {"sink of orders": refusal})
+    assert (lakeload("run", project=embedded).code == 0) == has_key
