@@ -4,7 +4,10 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from string import digits
+from typing import IO
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,8 +26,10 @@ _ADDRESS = rb""" r=["']%b["'](?:[^>]*[^/>])?>"""
 _ANY_ADDRESS = re.compile(_ADDRESS % rb"([A-Za-z]+)(\d+)")
 _NO_RESULT = rb"</f>(?:<v ?/>|<v></v>)?</c>"
 _UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="(?:str|inlineStr)")[^>]*><f[^>]*>[^<]*' + _NO_RESULT
+    rb'<c(?: r="([A-Z]+)(\d+)")?(?![^>]*t="(?:str|inlineStr)")(?: [^>]*)?><f[^>]*>[^<]*' + _NO_RESULT
 )
+# A cell may leave out its address, `r`, and then follows the one before it.
+_UNADDRESSED = rb"""<(?:\w+:)?c(?:\s+[^r\s>/][\w:]*\s*=\s*(?:"[^"]*"|'[^']*'))*\s*>"""
 
 
 def check_workbook(content: bytes) -> None:
@@ -49,25 +54,57 @@ def check_workbook(content: bytes) -> None:
 
 def check_sheet(content: bytes, name: str) -> None:
     """Refuses a grid that is too large, and a formula with no stored result, which would read as empty."""
-    corner = (b"", 0)
+    corner, needs_counting = (b"", 0), False
     with opened_zip(io.BytesIO(content)) as archive:
-        for xml in _stretches(archive, _sheet_entry(archive, name)):
+        entry = _sheet_entry(archive, name)
+        for xml in _stretches(archive, entry):
             # The end of a stretch mostly holds its corner, which leaves no address to collect from the rest.
             corner = _far_corner(xml[-_END_BYTES:], corner)
             if _holds(xml, _address_beyond(*corner)):
                 corner = _far_corner(xml, corner)
-            columns, rows = _column_number(corner[0]), corner[1]
-            if columns * rows > MAX_SHEET_CELLS:
-                raise BadData(
-                    f"sheet {name!r} spans at least {rows:,} rows by {columns:,} columns, past the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells; clear any stray cell far from the table, or {_INSTEAD}"
-                )
+            _check_grid(name, corner[1], _column_number(corner[0]))
+            needs_counting = needs_counting or _holds(xml, _UNADDRESSED)
             if _holds(xml, _NO_RESULT) and (cell := _UNCALCULATED.search(xml)):
-                reason = (
-                    f"the formula in cell {(cell[1] + cell[2]).decode()} was never calculated; "
-                    "open the workbook in Excel and save it"
-                )
-                raise BadData(BadRow(reason, int(cell[2])))
+                formula = f"the formula in cell {(cell[1] + cell[2]).decode()}" if cell[1] else "a formula"
+                reason = f"{formula} was never calculated; open the workbook in Excel and save it"
+                raise BadData(BadRow(reason, int(cell[2]) if cell[2] else None))
+        if needs_counting:
+            with archive.open(entry) as stream:
+                _count_cells(stream, name)
+
+
+def _check_grid(name: str, rows: int, columns: int) -> None:
+    if columns * rows > MAX_SHEET_CELLS:
+        raise BadData(
+            f"sheet {name!r} spans at least {rows:,} rows by {columns:,} columns, past the limit of "
+            f"{MAX_SHEET_CELLS:,} cells; clear any stray cell far from the table, or {_INSTEAD}"
+        )
+
+
+def _count_cells(stream: IO[bytes], name: str) -> None:
+    """Far slower than a search for addresses."""
+    row = column = cell_row = rows = columns = 0
+
+    def on_element(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, cell_row, rows, columns
+        tag = tag.rpartition(":")[2]
+        if tag == "row":
+            row, column = int(attributes.get("r", row + 1)), 0
+        elif tag == "c" and (address := attributes.get("r")):
+            letters = address.rstrip(digits)
+            cell_row, column = int(address[len(letters) :]), _column_number(letters[:8].upper().encode())
+        elif tag == "c":
+            cell_row, column = row, column + 1
+        elif tag in ("v", "is") and (cell_row > rows or column > columns):
+            rows, columns = max(rows, cell_row), max(columns, column)
+            _check_grid(name, rows, columns)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = on_element
+    try:
+        parser.ParseFile(stream)
+    except (expat.ExpatError, ValueError) as error:
+        raise BadData(f"the workbook is damaged: sheet {name!r} cannot be read ({error})") from None
 
 
 def _sheet_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
@@ -102,7 +139,7 @@ def _far_corner(xml: bytes, known: tuple[bytes, int]) -> tuple[bytes, int]:
     """The last column and the last row, of the `known` corner and the cells in `xml`."""
     addresses = _ANY_ADDRESS.findall(xml)
     columns = {letters[:8].upper() for letters, _ in addresses}
-    rows = {int(digits[:12]) for _, digits in addresses}
+    rows = {int(number[:12]) for _, number in addresses}
     return max({known[0], *columns}, key=_column_number), max({known[1], *rows})
 
 

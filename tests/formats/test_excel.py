@@ -3,6 +3,8 @@
 import io
 import math
 import random
+import re
+import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -25,6 +27,14 @@ def workbook(hidden=(), **sheets):
         for row in rows:
             sheet.append(row)
     book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def without_addresses(content):
+    """Which are optional, and which writers that stream leave out."""
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb'<c r="\w+"', b"<c", old.read(name)))
     return saved.getvalue()
 
 
@@ -114,6 +124,16 @@ def test_what_cannot_be_read_names_its_cause(refusal, content, cause):
 def test_a_workbook_past_the_size_limit_is_refused(refusal, monkeypatch):
     monkeypatch.setattr(excel, "MAX_WORKBOOK_BYTES", 1000)
     assert "larger than the limit" in refusal("a.xlsx", workbook(S=[["id"], [1]]))
+
+
+def test_a_sheet_without_addresses_loads_and_has_the_same_guards(table, refusal, monkeypatch):
+    content = without_addresses(workbook(S=[["id", "name", "n"], [1, "a", 2], [], [3]]))
+    monkeypatch.setattr("shared.formats.workbook.MAX_SHEET_CELLS", 12)
+    assert table("a.xlsx", content) == [["id", "name", "n"], ["1", "a", "2"], ["3", None, None]]
+    formula = without_addresses(workbook(S=[["id", "twice"], [1, "=A2*2"]]))
+    assert "a formula was never calculated" in refusal("a.xlsx", formula)
+    monkeypatch.setattr("shared.formats.workbook.MAX_SHEET_CELLS", 11)
+    assert "4 rows by 3 columns" in refusal("a.xlsx", content)
 
 
 @pytest.mark.parametrize("seed", range(40))
