@@ -105,3 +105,14 @@ def test_a_lake_sink_writes_over_its_own_files(site):
     for _ in range(2):
         assert backfill(site, "--path", "in/a.csv") == (1, 1)
         assert (list(site.output()), site.ids()) == ([output], [1])
+
+
+@pytest.mark.parametrize(
+    ("query", "instead"), [("SELECT 1 AS id", "lakeload run"), ("SELECT {window_start} AS id", "--set TIME")]
+)
+def test_a_source_without_a_cursor_has_no_range(embedded, query, instead):
+    source = {"connection": "warehouse", "query": query}
+    sink = {"connection": "warehouse", "table": "orders", "mode": "append"}
+    embedded.write_config(pipelines={"orders": {"source": source, "sink": sink}})
+    result = lakeload("backfill", "orders", "--from", "1", "--yes", project=embedded)
+    assert result.code == 2 and "has no cursor" in result.err and instead in result.err

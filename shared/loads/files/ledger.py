@@ -85,7 +85,7 @@ class Change:
     @property
     def displaced(self) -> Content | None:
         """The file that loses its entry to another while its rows stay, as with on_overwrite: append."""
-        old, new = self.before and self.before.content, self.after.content
+        old, new = self.before.content if self.before else None, self.after.content
         differs = old and new and old.rows_id != new.rows_id and old.object_id != new.object_id
         return old if differs and not self.replaced else None
 
