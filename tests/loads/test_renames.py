@@ -1,14 +1,12 @@
 """Renames that no run sees by themselves: with a change to the file, or in the middle of its load."""
 
-import itertools
-import random
-
 import pytest
 
 from shared.loads.files import unit_load
 from shared.loads.files.moves import Moves
 from tests.loads.events import on_event
 from tests.support.command import lakeload
+from tests.support.logs import rotate_logs
 
 ON_OVERWRITE = [{}, {"on_overwrite": "replace"}, {"on_overwrite": "append"}]
 
@@ -112,25 +110,29 @@ def test_a_file_that_is_forgotten_between_two_renames_loads_again(appending, has
     assert appending.rows() == [(1,)]
 
 
-@pytest.mark.parametrize("on_overwrite", ["append", "replace"])
+@pytest.mark.parametrize("source", ON_OVERWRITE)
 @pytest.mark.parametrize("seed", range(6))
-def test_logs_that_shift_along_load_once_whichever_events_come(embedded, on_overwrite, seed):
-    chance, paths, last = random.Random(seed), ["log-0.csv"], 0
-    embedded.configure(source={"on_overwrite": on_overwrite})
-    embedded.write(paths[0], "id\n0\n")
-    for last in range(1, 13):
-        if chance.random() < 0.5:
-            grow(embedded, paths[0], f"{last}\n")
-        else:
-            paths.append(f"log-{len(paths)}.csv")
-            for old, new in reversed(list(itertools.pairwise(paths))):
-                embedded.rename(old, new)
-            embedded.write(paths[0], f"id\n{last}\n")
-        for path in chance.sample(paths, chance.randint(0, len(paths))):
-            on_event(embedded, path)
+def test_logs_that_shift_along_load_once_whichever_events_come(embedded, source, seed):
+    embedded.configure(source=source)
+    ids = rotate_logs(embedded, seed, on_event)
     embedded.load()
-    assert embedded.rows() == [(each,) for each in range(last + 1)]
+    assert embedded.rows() == [(each,) for each in ids]
     assert lakeload("verify", project=embedded).code == 0
+
+
+@pytest.mark.parametrize("sink", [{}, {"mode": "upsert", "key": "id"}])
+@pytest.mark.parametrize("events", [[], [0, 1, 2], [2, 1, 0], [1]])
+def test_the_last_of_a_fixed_number_of_logs_is_renamed_over_and_nothing_is_held(embedded, sink, events):
+    embedded.configure(sink=sink)
+    for id in range(5):
+        for number in reversed(range(min(id, 2))):
+            embedded.rename(f"log-{number}.csv", f"log-{number + 1}.csv")
+        embedded.write("log-0.csv", f"id\n{id}\n")
+        for number in events:
+            on_event(embedded, f"log-{number}.csv")
+        embedded.load()
+        assert embedded.rows() == [(each,) for each in range(id + 1)]
+    assert lakeload("verify", "--deep", project=embedded).code == 0
 
 
 @pytest.mark.parametrize("step", [(Moves, "__init__"), (unit_load.UnitLoad, "_commit")], ids=lambda s: s[1])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from shared.databases.base import Session
 from shared.errors import LostRace
@@ -88,11 +88,6 @@ class Change:
         old, new = self.before.content if self.before else None, self.after.content
         differs = old and new and old.rows_id != new.rows_id and old.object_id != new.object_id
         return old if differs and not self.replaced else None
-
-
-class Displaced(NamedTuple):
-    path: str
-    content: Content
 
 
 def version_id(file: LakeFile, *context: str) -> int:
@@ -191,12 +186,13 @@ class Ledger:
         )
         return {row["load_id"]: row for page in pages for row in page}
 
-    def displaced(self, session: Session, column: str, ids: Sequence[int]) -> dict[int, list[Displaced]]:
-        """By `object_id` or `opening_id`, and latest first."""
+    def displaced(self, session: Session, column: str, ids: Sequence[int]) -> dict[int, list[Entry]]:
+        """As entries that are gone, by `object_id` or `opening_id`, and latest first."""
         column, found = f"displaced_{column}", defaultdict(list)
         rows = self._where_in(session, column, ids, HISTORY)
         for row in sorted(rows, key=itemgetter("recorded_at"), reverse=True):
-            found[row[column]].append(Displaced(row["path"], Content(**json.loads(row["displaced"]))))
+            content = Content(**json.loads(row["displaced"]))
+            found[row[column]].append(Entry(row["path"], Status.GONE, "", 0, content))
         return found
 
     def has_rows_of(self, content: Content) -> bool:

@@ -2,14 +2,14 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from shared.errors import FileChanged
-from shared.lake.base import Lake
+from shared.lake.base import Lake, LakeFile
 from shared.loads.files.contents import FileBytes
-from shared.loads.files.ledger import UNREAD, Action, Change, Content, Displaced, Entry, Ledger, Status
+from shared.loads.files.ledger import UNREAD, Action, Change, Content, Entry, Ledger, Status
 from shared.loads.files.openings import MOST_ALIKE, Loaded, moved_from
 from shared.loads.files.versions import Judge, note, object_id
 from shared.loads.identifiers import number_hash
@@ -32,6 +32,20 @@ def _is_version(loaded: Content, source: FileBytes) -> bool:
     return loaded.content_size == source.file.size and loaded.content_hash in (UNREAD, source.digest())
 
 
+def _alike(source: FileBytes, by_opening: Mapping[int, list[Entry]]) -> Iterator[Loaded]:
+    for entry in (entry for opening in source.openings for entry in by_opening.get(opening, ())):
+        assert entry.content is not None
+        etag = entry.etag if entry.status is Status.LOADED else ""
+        yield Loaded(entry.path, etag, entry.content.content_size, entry.content.content_hash)
+
+
+def _vacate(origin: Entry, renamed: LakeFile) -> Change:
+    """Whatever comes to the old path is then a new file."""
+    old_file = replace(renamed, path=origin.path, etag=origin.etag)
+    left = note(old_file, origin, Status.GONE, f"renamed to {renamed.path}")
+    return replace(left, after=replace(left.after, content=None))
+
+
 class Moves:
     """What the ledger knows of the files that these changes are about to load whole."""
 
@@ -41,7 +55,7 @@ class Moves:
         self.ledger, self.lake, self.judge = ledger, lake, judge
         self.stat = functools.cache(lake.stat)
         contents = [change.after.content for change, _ in decided if change.after.content]
-        object_ids = [content.object_id for content in contents]
+        object_ids = [object_id(judge.stream, source) for _, source in decided]
         name_ids = [content.name_id for content in contents if content.name_id]
         self.by_object: dict[int, list[Entry]] = defaultdict(list)
         self.by_name: dict[int | None, list[Entry]] = defaultdict(list)
@@ -68,18 +82,16 @@ class Moves:
 
     def review(self, change: Change, source: FileBytes) -> list[Change]:
         """The change as it stands, or what takes its place. A rename is two: the new path and the old."""
-        if not isinstance(change.action, Action) or not source.file.size:
+        if not source.file.size:
             return [change]
-        identity = _content(change).object_id
-        is_known = identity in self.past or self.by_object[identity]
-        if is_known and _is_newcomer(change) and self._has_left(source.file.path, identity):
-            raise FileChanged(f"{source.file.path} was moved after it was read")
+        # A loaded file that was renamed over another is no new version of it, whatever its bytes suggest.
+        whole = change if change.action in _WHOLE else self.judge.load(source, change.before, Action.LOADED)
+        if _is_newcomer(whole) and (renamed := self._renamed(whole, source)):
+            return renamed
+        if not isinstance(change.action, Action):
+            return [change]
         asked_for = change.before is not None and change.before.status is Status.AGAIN
         if change.action in _WHOLE and not asked_for:
-            if origin := self._renamed_from(change, source):
-                return self._take_over(change, source, origin)
-            if former := self._displaced_from(change, source):
-                return [self._guarded(self._adopt(change, source, former.path, former.content))]
             if origin := self._copied_from(change, source):
                 reason = (
                     f"it has the name and the bytes of {origin.path}, which was loaded and is gone. If it "
@@ -96,6 +108,16 @@ class Moves:
                 )
                 return [self.judge.hold(source.file, change.before, reason)]
         return [self._guarded(change)]
+
+    def _renamed(self, change: Change, source: FileBytes) -> list[Change]:
+        identity = _content(change).object_id
+        if (identity in self.past or self.by_object[identity]) and self._has_left(source.file.path, identity):
+            raise FileChanged(f"{source.file.path} was moved after it was read")
+        if origin := self._renamed_from(change, source):
+            return [self._adopt(change, source, origin), _vacate(origin, source.file)]
+        if origin := self._displaced_from(change, source):
+            return [self._guarded(self._adopt(change, source, origin))]
+        return []
 
     def _guarded(self, change: Change) -> Change:
         """Under the object's next id, a load clashes with any that is under way by another path."""
@@ -127,12 +149,13 @@ class Moves:
                 return entry
         return None
 
-    def _displaced_from(self, change: Change, source: FileBytes) -> Displaced | None:
+    def _displaced_from(self, change: Change, source: FileBytes) -> Entry | None:
         """As a rotated log whose successor was seen first: its rows are there, and its entry is not."""
         identity = _content(change).object_id
-        if self.judge.upsert or self.by_object[identity] or identity not in self.displaced_by_object:
+        if self.by_object[identity] or identity not in self.displaced_by_object:
             return None
         latest = self.displaced_by_object[identity][0]
+        assert latest.content is not None
         is_same = source.lineage or _is_version(latest.content, source)
         return latest if is_same and self.ledger.has_rows_of(latest.content) else None
 
@@ -145,45 +168,21 @@ class Moves:
         return None
 
     def _moved_from(self, source: FileBytes) -> str | None:
-        alike = (
-            Loaded(
-                entry.path,
-                entry.etag if entry.status is Status.LOADED else "",
-                it.content_size,
-                it.content_hash,
-            )
-            for opening in source.openings
-            for entry in self.by_opening.get(opening, ())
-            if (it := entry.content)
-        )
-        displaced = (
-            Loaded(path, "", it.content_size, it.content_hash)
-            for opening in source.openings
-            for path, it in self.displaced_by_opening.get(opening, ())
-        )
+        replaces = self.judge.source.on_overwrite == "replace"
         origins = chain(
-            moved_from(source, alike, replaces=self.judge.source.on_overwrite == "replace"),
-            moved_from(source, displaced, replaces=False),
+            moved_from(source, _alike(source, self.by_opening), replaces=replaces),
+            moved_from(source, _alike(source, self.displaced_by_opening), replaces=False),
         )
         return next((each.path for each in origins), None)
 
-    @staticmethod
-    def _adopt(change: Change, source: FileBytes, old_path: str, loaded: Content) -> Change:
+    def _adopt(self, change: Change, source: FileBytes, origin: Entry) -> Change:
         """The rows now belong to the new path."""
-        content = replace(loaded, name_id=_content(change).name_id)
-        status = Status.SKIPPED if content.content_hash == UNREAD else Status.LOADED
-        after = replace(change.after, status=status, content=content, reason=f"renamed from {old_path}")
-        if not _is_version(content, source):  # the next pass decides what the change means
-            after = replace(after, etag="", version_id=0)
-        return replace(change, action=Action.MOVED, after=after)
-
-    def _take_over(self, change: Change, source: FileBytes, origin: Entry) -> list[Change]:
-        """Whatever comes to the old path is then a new file."""
         assert origin.content is not None
-        moved = self._adopt(change, source, origin.path, origin.content)
+        content = replace(origin.content, name_id=_content(change).name_id)
+        status = Status.SKIPPED if content.content_hash == UNREAD else Status.LOADED
+        after = replace(change.after, status=status, content=content, reason=f"renamed from {origin.path}")
         if self.judge.must_load_again(origin):
-            moved.after = replace(moved.after, status=Status.AGAIN, version_id=0)
-        old_file = replace(change.file, path=origin.path, etag=origin.etag)
-        left = note(old_file, origin, Status.GONE, f"renamed to {change.file.path}")
-        left.after = replace(left.after, content=None)
-        return [moved, left]
+            after = replace(after, status=Status.AGAIN, version_id=0)
+        elif not _is_version(content, source):  # the next pass decides what the change means
+            after = replace(after, etag=origin.etag, version_id=0)
+        return replace(change, action=Action.MOVED, after=after)

@@ -53,6 +53,7 @@ class UnitLoad:
             # A rename frees its old path, which may change what another of these files means.
             self.notes = renames
             self._commit([])
+            files = [*files, *self._freed(renames, files)]
         self.notes += [changes[0] for changes, _ in decided if changes[0].action not in LOADS]
         loads = [(changes[0], source) for changes, source in decided if changes[0].action in LOADS]
         for group in grouped(self._opened(loads)):
@@ -61,6 +62,12 @@ class UnitLoad:
             else:
                 self._load_alone(group[0])
         self._commit([])
+
+    def _freed(self, renames: Sequence[Change], files: Sequence[LakeFile]) -> list[LakeFile]:
+        """Those that were held for taking a path which is now free. No plan or event brings them back."""
+        held = {each.after.path for each in renames if each.before and each.before.status is Status.HELD}
+        discovery = self.route.discovery
+        return discovery.found(sorted(discovery.current(held - {file.path for file in files})))
 
     def _decide(self, files: Sequence[LakeFile]) -> list[tuple[list[Change], FileBytes]]:
         route, judge = self.route, self.route.judge(self.shape)
@@ -82,6 +89,7 @@ class UnitLoad:
             try:
                 if isinstance(source, Exception):
                     raise source
+                source.lineage  # noqa: B018 - Moves needs it, and it finds out whether the file has left
                 decided.append((judge.decide(source, entries.get(file.path)), source))
             except (FileChanged, FileUnavailable) as error:
                 self._fail(file, entries.get(file.path), error)

@@ -70,7 +70,10 @@ class LakeFileLoader:
 
     def load(self, unit: Unit, run: RunContext) -> Outcome:
         self._begin(run)
-        job, paths = FileJob(self, run), [file.path for file in files_of(unit)]
+        return Outcome(self._load([file.path for file in files_of(unit)], run))
+
+    def _load(self, paths: Sequence[str], run: RunContext) -> Totals:
+        job = FileJob(self, run)
         totals = job.load(paths)
         self.clear_set_aside(self._aside().keys() & set(paths) - {file.path for file in job.refused})
         for file, error in job.refused.items():
@@ -84,8 +87,11 @@ class LakeFileLoader:
             }
             noted = {**entry, "run": run.run_id, "at": timestamp()}
             self.outbox.put(_ASIDE + file.path, noted)
-        self.clear_set_aside(job.renames.vacated)
-        return Outcome(totals)
+        # No plan or event brings back a file that was set aside for taking a path which is now free.
+        if job.renames.vacated and (freed := sorted(job.renames.vacated & self._aside().keys())):
+            self.clear_set_aside(freed)
+            totals += self._load(freed, run)
+        return totals
 
     def finish(self, run: RunContext) -> list[Problem]:
         self.outbox.tidy(run.run_id)
