@@ -38,7 +38,7 @@ class FileModel:
 
     def __init__(self, project, scenario, chance, clock, send_event):
         self._project, self._chance, self._clock, self._send_event = project, chance, clock, send_event
-        self._mode, self._only_adds = scenario.mode, scenario.twist == "new"
+        self._mode, self._twist = scenario.mode, scenario.twist
         self._files, self._numbers = [], itertools.count(100)
         self.removed = set()  # paths
         # A blob's time is in whole seconds, which cannot order these writes.
@@ -47,7 +47,9 @@ class FileModel:
     def pipeline(self):
         source = {"connection": "lake", "files": "in/**/*.csv"}
         if self._mode != "replace":
-            source["on_overwrite"] = "replace"
+            source["on_overwrite"] = (
+                self._chance.choice([None, "append"]) if self._twist == "logs" else "replace"
+            )
             source["max_files"] = self._chance.choice([1, 3, 100])
         order = {"order_by": ["serial"]} if self._mode == "upsert" and self._by_serial else {}
         return source, order, {"on_arrival": True}
@@ -64,13 +66,13 @@ class FileModel:
             movable = spare
         choices = [
             (self._add, [None], 4),
-            (self._overwrite, steady, 2),
+            (self._overwrite, [] if self._twist == "logs" else steady, 2),
             (self._grow, growable, 2),
             (self._upload_again, seen, 1),
-            (self._move, movable, 1.5),
+            (self._move, movable, 6 if self._twist == "logs" else 1.5),
             (self._delete, spare, 1),
         ]
-        choices = choices[:1] if self._only_adds else [each for each in choices if each[1]]
+        choices = choices[:1] if self._twist == "new" else [each for each in choices if each[1]]
         ((change, files, _),) = self._chance.choices(choices, [weight for *_, weight in choices])
         # Most often one that a worker may have in hand.
         latest = sorted(files, key=lambda file: file.written if file else 0)[-2:]
@@ -146,7 +148,7 @@ class FileModel:
         old, file.path, file.moved = file.path, self._new_path(), True
         self.removed.add(old)
         self._project.rename(old, file.path)
-        if self._chance.random() < 0.3:  # as a log is rotated
+        if self._chance.random() < (0.8 if self._twist == "logs" else 0.3):  # as a log is rotated
             self._changed(self._add(old), "a successor")
         return None
 

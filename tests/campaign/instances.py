@@ -16,8 +16,10 @@ from azure.core.exceptions import HttpResponseError
 from azure.storage.queue import QueueServiceClient
 
 from shared.credentials import use_credential
+from shared.errors import LakeloadError
 from shared.flows.queues import ARRIVALS, FLOWS, QUEUES, RUNS
 from shared.loads.files import contents
+from shared.operations.backfilling import backfill
 from tests.campaign.clock import HIDDEN_SECONDS, FastClock
 from tests.support.durable import TaskHub
 from tests.support.host import Host
@@ -57,6 +59,7 @@ class Deployment:
     streaming: bool  # whether every file takes the path of a large one
     started: str  # the pipeline or sequence
     is_conducted: bool
+    backfills: bool
 
 
 class Instance:
@@ -146,7 +149,9 @@ def _serve(deployment, seed, busy, leaving):
     host._service = QueueServiceClient.from_connection_string(deployment.azurite)
     with hub, host:
         host.worker = _Marking(host.worker, busy)
-        starter = threading.Thread(target=_start_runs, args=[host, deployment, seed, leaving], daemon=True)
+        starter = threading.Thread(
+            target=_start_runs, args=[host, deployment, seed, busy, leaving], daemon=True
+        )
         starter.start()
         chance = random.Random(seed)
         busiest, timers = [FLOWS if deployment.is_conducted else RUNS, ARRIVALS], {}
@@ -173,11 +178,23 @@ def _orchestrate(hub, worker, clock, timers):
     return bool(due)
 
 
-def _start_runs(host, deployment, seed, leaving):
+def _backfill(workspace, busy):
+    """As the command does it. It may be refused, or meet a fault, and need not be tried again."""
+    busy[1] = 1
+    try:
+        backfill(workspace, "orders", None, None).apply()
+    except LakeloadError as error:
+        logging.getLogger("lakeload").info("A backfill failed: %s", error)
+    busy[1] = 0
+
+
+def _start_runs(host, deployment, seed, busy, leaving):
     chance = random.Random(seed)
     while not leaving.value:
         with suppress(WorkerError):
-            if chance.random() < 0.6:
+            if deployment.backfills and chance.random() < 0.3:
+                _backfill(host.workspace, busy)
+            elif chance.random() < 0.6:
                 host.worker.timer("tick")
             else:
                 host.worker.http("POST", f"/api/v1/pipelines/{deployment.started}/runs")

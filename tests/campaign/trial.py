@@ -56,7 +56,8 @@ class Scenario:
     source: str  # files or rows
     sink: str  # a kind of database, or lake
     mode: str
-    # It is a step of a sequence, waits until a marker is there, writes partitions, or has only new files.
+    # sequence: it is a step of one. wait: until a marker is there. partitions: its table has them.
+    # backfills: an operator keeps asking for them. logs: files are rotated. new: files are only added.
     twist: str = ""
 
     def __str__(self):
@@ -76,6 +77,12 @@ SCENARIOS += [
     Scenario("files", "lake", "append", "wait"),
     Scenario("rows", "mysql", "upsert", "wait"),
     *(Scenario("rows", sink, "append", "partitions") for sink in ("postgresql", "mysql")),
+    *(Scenario("files", sink, "append", "logs") for sink in ("sqlite", "postgresql", "lake")),
+    Scenario("files", "mysql", "upsert", "logs"),
+    Scenario("files", "postgresql", "append", "backfills"),
+    Scenario("files", "mysql", "upsert", "backfills"),
+    Scenario("files", "lake", "append", "backfills"),
+    Scenario("rows", "postgresql", "append", "backfills"),
 ]
 
 
@@ -129,7 +136,7 @@ class Trial(ExitStack):
         self.directory.mkdir(parents=True, exist_ok=True)
         self._log_to(self.directory / "trial.log")
         uses_lake = scenario.source == "files" or scenario.sink == "lake"
-        in_blobs = uses_lake and chance.random() < 0.5
+        in_blobs = uses_lake and scenario.twist != "logs" and chance.random() < 0.5
         container = None
         if in_blobs:  # with retries, since Azurite closes idle connections
             name = self.enter_context(fresh_container(azurite)).container_name
@@ -177,6 +184,7 @@ class Trial(ExitStack):
             streaming=chance.random() < 0.3,
             started=SEQUENCE if self._rounds else "orders",
             is_conducted=scenario.twist in ("sequence", "wait"),
+            backfills=scenario.twist == "backfills",
         )
         self.callback(lambda: [instance.discard() for instance in self._instances])
 
