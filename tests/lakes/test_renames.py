@@ -6,7 +6,6 @@ from shared.loads.loaders import persist
 from shared.loads.units import RunContext
 from shared.operations import states
 from shared.operations.books import book_of
-from tests.support.logs import rotate_logs
 
 
 def on_event(site, path):
@@ -71,15 +70,6 @@ def test_logs_that_each_move_up_a_name_are_written_once(local):
         local.write("in/log-0.csv", f"id\n{id}\n")
         assert local.load() == (1, 1)
     assert local.ids() == [0, 1, 2]
-
-
-@pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
-@pytest.mark.parametrize("seed", range(6))
-def test_logs_that_shift_along_are_written_once_whichever_events_come(local, on_overwrite, seed):
-    local.convert({"on_overwrite": on_overwrite})
-    ids = rotate_logs(local, seed, on_event)
-    local.load()
-    assert local.ids() == ids
 
 
 @pytest.mark.parametrize("change", ["forget", "backfill"])

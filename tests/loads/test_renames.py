@@ -6,7 +6,6 @@ from shared.loads.files import unit_load
 from shared.loads.files.moves import Moves
 from tests.loads.events import on_event
 from tests.support.command import lakeload
-from tests.support.logs import rotate_logs
 
 ON_OVERWRITE = [{}, {"on_overwrite": "replace"}, {"on_overwrite": "append"}]
 
@@ -108,16 +107,6 @@ def test_a_file_that_is_forgotten_between_two_renames_loads_again(appending, has
     appending.rename("b.csv", "c.csv")
     appending.load()
     assert appending.rows() == [(1,)]
-
-
-@pytest.mark.parametrize("source", ON_OVERWRITE)
-@pytest.mark.parametrize("seed", range(6))
-def test_logs_that_shift_along_load_once_whichever_events_come(embedded, source, seed):
-    embedded.configure(source=source)
-    ids = rotate_logs(embedded, seed, on_event)
-    embedded.load()
-    assert embedded.rows() == [(each,) for each in ids]
-    assert lakeload("verify", project=embedded).code == 0
 
 
 @pytest.mark.parametrize("sink", [{}, {"mode": "upsert", "key": "id"}])

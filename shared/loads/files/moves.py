@@ -2,9 +2,8 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 from shared.errors import FileChanged
 from shared.lake.base import Lake, LakeFile
@@ -32,11 +31,10 @@ def _is_version(loaded: Content, source: FileBytes) -> bool:
     return loaded.content_size == source.file.size and loaded.content_hash in (UNREAD, source.digest())
 
 
-def _alike(source: FileBytes, by_opening: Mapping[int, list[Entry]]) -> Iterator[Loaded]:
-    for entry in (entry for opening in source.openings for entry in by_opening.get(opening, ())):
-        assert entry.content is not None
-        etag = entry.etag if entry.status is Status.LOADED else ""
-        yield Loaded(entry.path, etag, entry.content.content_size, entry.content.content_hash)
+def _as_loaded(entry: Entry) -> Loaded:
+    assert entry.content is not None
+    etag = entry.etag if entry.status is Status.LOADED else ""
+    return Loaded(entry.path, etag, entry.content.content_size, entry.content.content_hash)
 
 
 def _vacate(origin: Entry, renamed: LakeFile) -> Change:
@@ -99,12 +97,14 @@ class Moves:
                     f"backfill {self.judge.pipeline} --path PATH`"
                 )
                 return [self.judge.hold(source.file, change.before, reason)]
-            if path := self._moved_from(source):
+            if origin := self._moved_from(source):
+                if self._is_to_be_replaced(origin):
+                    return [self._adopt(change, source, origin), _vacate(origin, source.file)]
                 reason = (
-                    f"it begins with all that was loaded from {path}, which is no longer there. If it is new "
-                    f"data, run `lakeload backfill {self.judge.pipeline} --path PATH`. If it is that file, "
-                    "moved, leave it out with `exclude`; or, to get rows that it has gained, delete that "
-                    "file's rows from the table and then backfill"
+                    f"it begins with all that was loaded from {origin.path}, which is no longer there. If it "
+                    f"is new data, run `lakeload backfill {self.judge.pipeline} --path PATH`. If it is that "
+                    "file, moved, leave it out with `exclude`; or, to get rows that it has gained, delete "
+                    "that file's rows from the table and then backfill"
                 )
                 return [self.judge.hold(source.file, change.before, reason)]
         return [self._guarded(change)]
@@ -167,18 +167,25 @@ class Moves:
                 return entry
         return None
 
-    def _moved_from(self, source: FileBytes) -> str | None:
-        replaces = self.judge.source.on_overwrite == "replace"
-        origins = chain(
-            moved_from(source, _alike(source, self.by_opening), replaces=replaces),
-            moved_from(source, _alike(source, self.displaced_by_opening), replaces=False),
-        )
-        return next((each.path for each in origins), None)
+    def _moved_from(self, source: FileBytes) -> Entry | None:
+        alike = {
+            _as_loaded(entry): entry
+            for by_opening in (self.displaced_by_opening, self.by_opening)
+            for opening in source.openings
+            for entry in by_opening.get(opening, ())
+        }
+        return next((alike[each] for each in moved_from(source, alike)), None)
+
+    def _is_to_be_replaced(self, origin: Entry) -> bool:
+        """Then its rows end up the same whether it was moved or overwritten, so there is nothing to ask."""
+        is_current = origin.generation  # a displaced one has none
+        return bool(self.judge.source.on_overwrite == "replace" and is_current and self.stat(origin.path))
 
     def _adopt(self, change: Change, source: FileBytes, origin: Entry) -> Change:
         """The rows now belong to the new path."""
         assert origin.content is not None
-        content = replace(origin.content, name_id=_content(change).name_id)
+        found = _content(change)
+        content = replace(origin.content, object_id=found.object_id, name_id=found.name_id)
         status = Status.SKIPPED if content.content_hash == UNREAD else Status.LOADED
         after = replace(change.after, status=status, content=content, reason=f"renamed from {origin.path}")
         if self.judge.must_load_again(origin):

@@ -20,18 +20,15 @@ class Loaded(NamedTuple):
     digest: str
 
 
-def moved_from(source: FileBytes, loaded: Iterable[Loaded], *, replaces: bool) -> Iterator[Loaded]:
-    """Those whose bytes it begins with, and which are no longer at their own path.
-
-    If a new file at such a path `replaces` the old one's rows, nothing would be there twice.
-    """
+def moved_from(source: FileBytes, loaded: Iterable[Loaded]) -> Iterator[Loaded]:
+    """Those whose bytes it begins with, and which are no longer at their own path."""
     others = [each for each in loaded if each.size <= source.file.size and each.path != source.file.path]
     digests = _digests(source, {each.size for each in others}) if others else {}
     for each in others:
         if digests[each.size] != each.digest:
             continue
         there = source.lake.stat(each.path)
-        if there is None or (not replaces and not _still_has(FileBytes(source.lake, there), each)):
+        if there is None or not _still_has(FileBytes(source.lake, there), each):
             yield each
 
 

@@ -102,7 +102,7 @@ class FileJob:
             if before is None and conversion.rows and (original := self.renames.original_of(content)):
                 self._record(content, original["output"], original["rows"])
                 return
-            if not is_backfill and (before is None or self.source.on_overwrite == "append"):
+            if not is_backfill and not (before and self._has_grown(content, before)):
                 self.renames.refuse_if_moved(content)
             replaced = before and self.source.on_overwrite == "replace" and before.get("output")
             if replaced and not conversion.has_columns:

@@ -91,6 +91,10 @@ class LakeFileLoader:
         if job.renames.vacated and (freed := sorted(job.renames.vacated & self._aside().keys())):
             self.clear_set_aside(freed)
             totals += self._load(freed, run)
+        # Once a moved file's old rows have been written over, it doubles none.
+        moved, taken = job.renames.moved, set(paths) - {file.path for file in job.refused}
+        if self.options.on_overwrite == "replace" and taken.intersection(moved.values()):
+            totals += self._load(sorted(moved), run)
         return totals
 
     def finish(self, run: RunContext) -> list[Problem]:

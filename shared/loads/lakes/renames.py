@@ -20,6 +20,7 @@ class Renames:
         self.name, self.source, self.records, self.converts = name, source, records, converts
         self.follows = converts and source.latest_folder is None
         self.vacated: set[str] = set()  # paths whose files were renamed, so that what is there now is new
+        self.moved: dict[str, str] = {}  # by the path of a file that was refused, where it seems to be from
 
     def keys(self, content: FileBytes) -> Iterator[str]:
         """Of the records that would recognise it."""
@@ -47,15 +48,18 @@ class Renames:
         """A renamed file's record, from its old path. It is then judged like any other, changed or not."""
         lineage = self.lineage(content)
         had = self.records.get(LINEAGE + lineage) if lineage else None
-        if not had or had["path"] == content.file.path:
+        if not had:
             return None
         old, entry = had["path"], had["entry"]
         if (self.records.get(OUTPUT + entry["output"]) or {}).get("lineage") != lineage:
             return None  # another file has been written over its rows
+        has_record = (self.records.get(FILE + old) or {}).get("lineage") == lineage
+        if old == content.file.path:  # it may have been away, while another was loaded from there
+            return None if has_record else entry
         if (there := content.lake.stat(old)) and content.lake.lineage(there) == lineage:
             self._require_present(content)
             return None
-        if (self.records.get(FILE + old) or {}).get("lineage") == lineage:
+        if has_record:
             self.records.set(FILE + old, None)
             self.vacated.add(old)
         return entry
@@ -86,10 +90,11 @@ class Renames:
 
     def refuse_if_moved(self, content: FileBytes) -> None:
         alike = (Loaded(*each) for key in self._openings(content) for each in self._alike(key))
-        for origin in moved_from(content, alike, replaces=self.source.on_overwrite == "replace"):
+        for origin in moved_from(content, alike):
             # With on_overwrite: append, its rows are still in the lake once its path has another file.
             record = self.records.get(FILE + origin.path)
             if record and (record.get("hash") == origin.digest or self.source.on_overwrite == "append"):
+                self.moved[content.file.path] = origin.path
                 raise FileUnavailable(
                     f"it begins with all that was converted from {origin.path}, which is no longer there. If "
                     f"it is new data, run `lakeload backfill {self.name} --path PATH`. If it is that file, "

@@ -1,0 +1,125 @@
+"""Whatever happens to files between runs and events, each row is in the sink once, or its file is named."""
+
+import itertools
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from shared.operations.audits import Fault
+from shared.operations.backfilling import backfill
+from shared.operations.verifying import verify
+from tests.lakes.conftest import Site
+from tests.loads.events import on_event
+
+SEEDS = int(os.environ.get("LAKELOAD_TEST_SEEDS", "2"))
+NAMES = [f"in/{number}.csv" for number in range(5)]
+
+
+def lines(ids):
+    return "".join(f"{id}\n" for id in ids)
+
+
+class History:
+    """No id is written twice. A blob is renamed as on a flat namespace, by a copy and a delete."""
+
+    def __init__(self, site, sink, seed):
+        self.site, self.sink, self.chance = site, sink, random.Random(seed)
+        self.files, self.ids, self.steps = {}, itertools.count(), []
+        self.been = set()  # each path with the first id of each file that it has had
+
+    def step(self):
+        changes = [self.write, self.grow, self.rename, self.rotate, self.swap, self.delete]
+        (step,) = self.chance.choices(
+            [*changes, self.event, self.run, self.backfill], [3, 3, 3, 1, 1, 1, 6, 2, 1]
+        )
+        paths = self.chance.sample(NAMES, 2)
+        self.steps.append(f"{step.__name__} {paths}")
+        step(*paths)
+
+    def _fresh(self):
+        return list(itertools.islice(self.ids, self.chance.randint(1, 2)))
+
+    def _put(self, path, ids):
+        self.files[path] = ids
+        self.been.add((path, ids[0]))
+        self.site.write(path, "id\n" + lines(ids))
+
+    def write(self, path, _):
+        if self.chance.random() < 0.5:
+            self.delete(path, _)  # so that it is another file, and not the same one written over
+        self._put(path, self._fresh())
+
+    def grow(self, path, _):
+        self._put(path, self.files.get(path, []) + self._fresh())
+
+    def rename(self, old, new):
+        if old in self.files and self.site.container:
+            # To come back to a path is to overwrite it once more, which on_overwrite: append adds by design.
+            if (new, self.files[old][0]) in self.been:
+                return
+            self._put(new, self.files[old])
+            self.delete(old, new)
+        elif old in self.files:
+            self.site.rename(old, new)
+            self.files[new] = self.files.pop(old)
+
+    def rotate(self, *_):
+        for old, new in reversed(list(itertools.pairwise(NAMES))):
+            self.rename(old, new)
+        self._put(NAMES[0], self._fresh())
+
+    def swap(self, one, other):
+        away = f"away/{len(self.steps)}"
+        for old, new in ((one, away), (other, one), (away, other)):
+            self.rename(old, new)
+
+    def delete(self, path, _):
+        if self.files.pop(path, None):
+            self.site.delete(path)
+
+    def event(self, path, _):
+        on_event(self.site, path)
+        self.loaded()
+
+    def backfill(self, path, _):
+        if path not in self.run() and path in self.files:
+            backfill(self.site.workspace, "orders", None, None, [path]).apply()
+            self.run()
+
+    def run(self, *_):
+        aside = self.site.set_aside()
+        due = {id for path, ids in self.files.items() if path in NAMES and path not in aside for id in ids}
+        assert due - self.loaded() == set(), (self.steps, self.files)
+        return aside
+
+    def loaded(self):
+        if self.sink == "lake":
+            counts = Counter(self.site.ids())
+        else:
+            counts = Counter(id for (id,) in self.site.rows()) if self.site.table() else Counter()
+        assert [id for id, count in counts.items() if count > 1] == [], (self.steps, self.files)
+        return set(counts)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
+@pytest.mark.parametrize("sink", ["append", "upsert", "lake"])
+@pytest.mark.parametrize("place", ["folder", "blobs"])
+def test_no_row_is_lost_or_doubled(request, tmp_path, sqlite_url, place, sink, on_overwrite, seed):
+    storage = map(request.getfixturevalue, ["container", "azurite"] if place == "blobs" else [])
+    with Site(tmp_path, sqlite_url, *storage) as site:
+        source = {"on_overwrite": on_overwrite}
+        if sink == "lake":
+            site.convert(source)
+        else:
+            site.configure(source=source, sink={"mode": "upsert", "key": "id"} if sink == "upsert" else {})
+        history = History(site, sink, f"{place} {sink} {on_overwrite} {seed}")
+        for _ in range(40):
+            history.step()
+        aside = history.run()
+        if on_overwrite and place == "folder":
+            assert aside == {}, history.steps
+        audit = verify(site.workspace, "orders", deep=True)
+        assert [it for it in audit.discrepancies if it.kind in (Fault.ROWS_MISSING, Fault.ROWS_EXTRA)] == []
