@@ -87,8 +87,10 @@ def loads_of(route: Route) -> list[Load]:
             for path, action, rows_id, replaced_id, rows in zip(*batch.to_pydict().values(), strict=True):
                 replaced.add(replaced_id)
                 if action in LOADS and rows_id not in current:
-                    rows += earlier[rows_id].rows if rows_id in earlier else 0
-                    earlier[rows_id] = Load(path, rows_id, path, rows)
+                    so_far = earlier.get(rows_id, Load(path, rows_id, path, 0))
+                    # One that grew after a rename has rows under two paths.
+                    rows_path = path if path == so_far.rows_path else None
+                    earlier[rows_id] = Load(path, rows_id, rows_path, so_far.rows + rows)
     return loads + [Load(each.path, id, None, 0) if id in replaced else each for id, each in earlier.items()]
 
 

@@ -3,10 +3,13 @@
 import itertools
 import os
 import random
+import re
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
+from shared.errors import LakeloadError
 from shared.operations.audits import Fault
 from shared.operations.backfilling import backfill
 from shared.operations.verifying import verify
@@ -30,10 +33,9 @@ class History:
         self.been = set()  # each path with the first id of each file that it has had
 
     def step(self):
-        changes = [self.write, self.grow, self.rename, self.rotate, self.swap, self.delete]
-        (step,) = self.chance.choices(
-            [*changes, self.event, self.run, self.backfill], [3, 3, 3, 1, 1, 1, 6, 2, 1]
-        )
+        often = [self.write, self.grow, self.rename, self.event, self.event, self.run]
+        seldom = [self.rotate, self.swap, self.delete, self.spoil, self.touch, self.backfill]
+        step = self.chance.choice(often * 3 + seldom)
         paths = self.chance.sample(NAMES, 2)
         self.steps.append(f"{step.__name__} {paths}")
         step(*paths)
@@ -53,6 +55,14 @@ class History:
 
     def grow(self, path, _):
         self._put(path, self.files.get(path, []) + self._fresh())
+
+    def spoil(self, path, _):
+        """It is set aside until it is written over."""
+        self._put(path, [*self.files.get(path, []), f"{next(self.ids)},too,wide"])
+
+    def touch(self, path, _):
+        if path in self.files:
+            self._put(path, self.files[path])
 
     def rename(self, old, new):
         if old in self.files and self.site.container:
@@ -85,7 +95,8 @@ class History:
 
     def backfill(self, path, _):
         if path not in self.run() and path in self.files:
-            backfill(self.site.workspace, "orders", None, None, [path]).apply()
+            with suppress(*[LakeloadError] * self.sink.startswith("theirs")):  # its rows may not be found
+                backfill(self.site.workspace, "orders", None, None, [path]).apply()
             self.run()
 
     def run(self, *_):
@@ -94,32 +105,71 @@ class History:
         assert due - self.loaded() == set(), (self.steps, self.files)
         return aside
 
+    def miscounts(self):
+        audit = verify(self.site.workspace, "orders", deep=True)
+        return [each for each in audit.discrepancies if each.kind in (Fault.ROWS_MISSING, Fault.ROWS_EXTRA)]
+
     def loaded(self):
         if self.sink == "lake":
             counts = Counter(self.site.ids())
         else:
-            counts = Counter(id for (id,) in self.site.rows()) if self.site.table() else Counter()
+            counts = (
+                Counter(id for (id,) in self.site.rows(columns=["id"])) if self.site.table() else Counter()
+            )
         assert [id for id, count in counts.items() if count > 1] == [], (self.steps, self.files)
         return set(counts)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-@pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
-@pytest.mark.parametrize("sink", ["append", "upsert", "lake"])
-@pytest.mark.parametrize("place", ["folder", "blobs"])
-def test_no_row_is_lost_or_doubled(request, tmp_path, sqlite_url, place, sink, on_overwrite, seed):
+def set_up(site, sink, source):
+    if sink.startswith("theirs"):
+        site.sql("CREATE TABLE orders (id int, path text)")
+        site.configure(source=source, extra_columns={"path": "{path}"} if "path" in sink else {})
+    elif sink == "lake":
+        site.convert(source)
+    else:
+        site.configure(source=source, sink={"mode": "upsert", "key": "id"} if sink == "upsert" else {})
+
+
+@pytest.fixture
+def history(request, tmp_path, sqlite_url, place, sink, on_overwrite, seed):
     storage = map(request.getfixturevalue, ["container", "azurite"] if place == "blobs" else [])
     with Site(tmp_path, sqlite_url, *storage) as site:
-        source = {"on_overwrite": on_overwrite}
-        if sink == "lake":
-            site.convert(source)
-        else:
-            site.configure(source=source, sink={"mode": "upsert", "key": "id"} if sink == "upsert" else {})
-        history = History(site, sink, f"{place} {sink} {on_overwrite} {seed}")
-        for _ in range(40):
-            history.step()
-        aside = history.run()
-        if on_overwrite and place == "folder":
-            assert aside == {}, history.steps
-        audit = verify(site.workspace, "orders", deep=True)
-        assert [it for it in audit.discrepancies if it.kind in (Fault.ROWS_MISSING, Fault.ROWS_EXTRA)] == []
+        set_up(site, sink, {"on_overwrite": on_overwrite, "max_files": 1 if seed % 2 else 100})
+        yield History(site, sink, f"{place} {sink} {on_overwrite} {seed}")
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
+@pytest.mark.parametrize("sink", ["append", "upsert", "theirs", "theirs_with_path", "lake"])
+@pytest.mark.parametrize("place", ["folder", "blobs"])
+def test_no_row_is_lost_or_doubled(history, place, sink, on_overwrite):
+    for _ in range(40):
+        history.step()
+    aside = history.run()
+    if on_overwrite and place == "folder" and not sink.startswith("theirs"):
+        assert aside.keys() == {path for path, ids in history.files.items() if "wide" in lines(ids)}
+    assert history.miscounts() == []
+
+
+@pytest.mark.parametrize("seed", [0])
+@pytest.mark.parametrize(
+    ("place", "sink", "on_overwrite", "steps", "aside"),
+    [
+        ("folder", "append", None, "rotate run rotate event0 rotate event1 event0", ""),
+        ("folder", "lake", None, "rotate run rotate event0", ""),
+        ("folder", "lake", "append", "write0 run write1 swap01 event0 swap01", ""),
+        ("folder", "append", "append", "write0 run rename01 spoil0 event0", "0"),
+        ("folder", "theirs_with_path", "replace", "write0 write1 run swap01 run swap01", ""),
+        ("folder", "theirs_with_path", "replace", "write0 run rename01 write0 run rename10", "0"),
+        ("folder", "theirs_with_path", "append", "write0 run rename01 grow1 run write1", ""),
+        ("blobs", "append", "replace", "write1 write2 run rotate", "2"),
+        ("blobs", "append", "replace", "rotate run rotate run rotate", ""),
+        ("blobs", "lake", "replace", "rotate run rotate event1 run rotate", ""),
+        ("blobs", "lake", "replace", "write0 write1 run rename01", "1"),
+    ],
+)
+def test_a_history_that_needs_care(history, steps, aside):
+    for name, numbers in re.findall(r"([a-z]+)(\d*)", steps):
+        getattr(history, name)(*(NAMES[int(number)] for number in (numbers + "00")[:2]))
+    assert list(history.run()) == [NAMES[int(number)] for number in aside]
+    assert history.miscounts() == []

@@ -53,7 +53,7 @@ class Moves:
         self.ledger, self.lake, self.judge = ledger, lake, judge
         self.stat = functools.cache(lake.stat)
         contents = [change.after.content for change, _ in decided if change.after.content]
-        object_ids = [object_id(judge.stream, source) for _, source in decided]
+        self.object_ids = object_ids = [object_id(judge.stream, source) for _, source in decided]
         name_ids = [content.name_id for content in contents if content.name_id]
         self.by_object: dict[int, list[Entry]] = defaultdict(list)
         self.by_name: dict[int | None, list[Entry]] = defaultdict(list)
@@ -113,6 +113,8 @@ class Moves:
         identity = _content(change).object_id
         if (identity in self.past or self.by_object[identity]) and self._has_left(source.file.path, identity):
             raise FileChanged(f"{source.file.path} was moved after it was read")
+        if change.replaced and change.replaced.object_id in self.object_ids:
+            change = replace(change, replaced=None)  # that file has moved on too, and keeps its rows
         if origin := self._renamed_from(change, source):
             return [self._adopt(change, source, origin), _vacate(origin, source.file)]
         if origin := self._displaced_from(change, source):

@@ -51,8 +51,7 @@ class UnitLoad:
             if not (renames := _renames([changes for changes, _ in decided])):
                 break
             # A rename frees its old path, which may change what another of these files means.
-            self.notes = renames
-            self._commit([])
+            self._commit_renames(renames)
             files = [*files, *self._freed(renames, files)]
         self.notes += [changes[0] for changes, _ in decided if changes[0].action not in LOADS]
         loads = [(changes[0], source) for changes, source in decided if changes[0].action in LOADS]
@@ -63,11 +62,25 @@ class UnitLoad:
                 self._load_alone(group[0])
         self._commit([])
 
-    def _freed(self, renames: Sequence[Change], files: Sequence[LakeFile]) -> list[LakeFile]:
-        """Those that were held for taking a path which is now free. No plan or event brings them back."""
-        held = {each.after.path for each in renames if each.before and each.before.status is Status.HELD}
+    def _commit_renames(self, renames: Sequence[list[Change]]) -> None:
+        self.notes = [change for pair in renames if not pair[0].replaced for change in pair]
+        self._commit([])
+        # One by one, since the rows that each takes the place of may not be found.
+        for pair in (pair for pair in renames if pair[0].replaced):
+            self.notes = pair
+            try:
+                self._commit([])
+            except BadData as error:
+                self.notes = []
+                self._fail(pair[0].file, pair[0].before, error)
+                self._commit([])
+
+    def _freed(self, renames: Sequence[list[Change]], files: Sequence[LakeFile]) -> list[LakeFile]:
+        """Those that were set aside at a path which is now free. No plan or event brings them back."""
+        origins = (left.before for _, *rest in renames for left in rest if left.before)
+        paths = {each.path for each in origins if each.status in (Status.HELD, Status.SET_ASIDE)}
         discovery = self.route.discovery
-        return discovery.found(sorted(discovery.current(held - {file.path for file in files})))
+        return discovery.found(sorted(discovery.current(paths - {file.path for file in files})))
 
     def _decide(self, files: Sequence[LakeFile]) -> list[tuple[list[Change], FileBytes]]:
         route, judge = self.route, self.route.judge(self.shape)
@@ -233,13 +246,13 @@ class UnitLoad:
         self.notes, self.shape = [], replace(shape, settling=frozenset())
 
 
-def _renames(decided: Sequence[list[Change]]) -> list[Change]:
+def _renames(decided: Sequence[list[Change]]) -> list[list[Change]]:
     """The renames that touch no path twice; the others come up again once these are committed."""
-    changes: list[Change] = []
+    chosen = []
     touched: set[str] = set()
     for pair in decided:
         paths = {change.after.path for change in pair}
         if pair[0].action is Action.MOVED and not paths & touched:
-            changes += pair
+            chosen.append(pair)
             touched |= paths
-    return changes
+    return chosen
