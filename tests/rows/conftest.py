@@ -1,4 +1,3 @@
-import time
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -89,10 +88,6 @@ class Copying(Project):
             for (session,) in cursor.fetchall():
                 with suppress(*self.crm.driver_errors):  # it has ended by itself
                     cursor.execute(ending.format(session))
-
-    def let_the_list_of_transactions_refresh(self):
-        """InnoDB does so only when nobody has read it for 0.1 s."""
-        time.sleep(0.15 if self.dialect == "mysql" else 0)
 
     def change(self, *statements):
         for statement in statements:

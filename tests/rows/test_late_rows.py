@@ -1,7 +1,10 @@
 """A row that commits after later ones, written on a connection of its own."""
 
 import random
-from contextlib import ExitStack
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -40,9 +43,50 @@ def test_an_open_transaction_is_waited_for_beyond_the_lookback(server, cursor):
     with server.uncommitted((2, now())):
         for id in (3, 4):
             server.insert((id, now()))
-            server.let_the_list_of_transactions_refresh()
             assert server.copied() == 1
     assert (server.copied(), server.copied(), server.ids()) == (1, 0, [1, 2, 3, 4])
+
+
+@contextmanager
+def monitored(database):
+    """InnoDB renews its list of transactions only when nobody has read it for 0.1 s."""
+    done = threading.Event()
+
+    def monitor():
+        with database.transaction() as session:
+            while not done.wait(0.01):
+                session.query("SELECT 1 FROM information_schema.innodb_trx")
+
+    with ThreadPoolExecutor(1) as thread:
+        monitoring = thread.submit(monitor)
+        try:
+            yield
+        finally:
+            done.set()
+        monitoring.result()
+
+
+@pytest.mark.parametrize("cursor", ["id", "at"])
+def test_a_transaction_that_a_stale_list_leaves_out_is_waited_for(copying, mysql_url, cursor):
+    with copying(mysql_url) as project, monitored(project.crm):
+        project.create()
+        project.insert((1, NOON))
+        project.copy(cursor=cursor, lookback="0s")
+        project.load()
+        with project.uncommitted((2, now())):
+            for id in (3, 4):
+                project.insert((id, now()))
+                assert project.copied() == 1
+        assert (project.copied(), project.copied(), project.ids()) == (1, 0, [1, 2, 3, 4])
+
+
+def test_a_list_that_nobody_else_reads_holds_nothing_back(copying, mysql_url):
+    with copying(mysql_url) as project:
+        for _ in range(300):  # other tests may be reading it
+            time.sleep(0.15)
+            if not (listed := transactions.look(project.crm, None)[1]):
+                break
+        assert listed == []
 
 
 @pytest.mark.parametrize("cursor", ["id", "at"])
@@ -82,9 +126,8 @@ def test_a_late_transaction_of_any_size_loads_once(server, monkeypatch):
     server.copy(cursor="id")
     with server.uncommitted(*((id, None) for id in range(0, 12_000, 2))):
         server.insert(*((id, None) for id in range(1, 12_000, 2)))
-        server.let_the_list_of_transactions_refresh()
         assert server.copied() == LISTED
-    server.let_the_list_of_transactions_refresh()
+    monkeypatch.setattr(transactions, "_PATIENCE_SECONDS", 60)  # InnoDB's list may be out of date
     assert (server.copied(), server.ids()) == (12_000 - LISTED, list(range(12_000)))
 
 

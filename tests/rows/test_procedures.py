@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 NOON = "2026-01-05 12:00:00"
@@ -29,8 +31,14 @@ def test_a_procedure_is_not_asked_for_settled_rows_again(server, monkeypatch):
     database, arguments = server.workspace.database("crm"), []
     read = database.read
     monkeypatch.setattr(database, "read", lambda sql, values: arguments.extend(values) or read(sql, values))
-    server.insert((100, None))
-    assert (server.copied(), min(arguments)) == (1, 98)
+    for id in range(100, 400):  # only once, unless another test keeps InnoDB's list of transactions stale
+        server.insert((id, None))
+        assert server.copied() == 1
+        if min(arguments) == id - 2:
+            return
+        arguments.clear()
+        time.sleep(0.15)
+    pytest.fail("each run asked for settled rows")
 
 
 @pytest.mark.parametrize(("cursor", "type", "first"), [("id", "int", 0), ("at", "STAMP", "1900-01-01")])

@@ -13,7 +13,7 @@ from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span, union
 from shared.loads.rows.readers import Reader
 from shared.loads.rows.relation import Relation
 from shared.loads.rows.source import State, stored_state
-from shared.loads.rows.transactions import Transaction, least_active_rowversion, look, outlasting
+from shared.loads.rows.transactions import UNLISTED, Transaction, least_active_rowversion, look, outlasting
 
 OPEN_IDS = 100_000  # rows; nothing tells the age of an id, so the lookback reaches no further than these
 _FURTHEST_ZONE = DAY * 14 // 24
@@ -121,7 +121,7 @@ def take_aim(relation: Relation, reader: Reader, progress: Progress, found: Surv
         table = reader.table if relation.source.table else None
         if writers := outlasting(relation.database, table, writers):
             # More rows than can be listed lie where these may yet commit any number, so the rest wait.
-            since = min(began[id] for id in writers)
+            since = min(began.get(id) or began[UNLISTED] for id in writers)
             is_old = cursor.is_time and (found.near_top or 0) < since - DAY
             stop = MOST if is_old else max(full, _settled(cursor, progress, found, since))
     else:

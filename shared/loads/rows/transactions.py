@@ -1,11 +1,12 @@
 """A source's clock, and its open transactions, whose rows may yet appear behind those that can be read."""
 
 import logging
+import re
 import time
 from functools import cache
 from typing import Any, NamedTuple
 
-from shared.databases.base import Database
+from shared.databases.base import Database, Session
 from shared.databases.tables import Table
 from shared.errors import LakeloadError, TransientError
 from shared.loads.rows.cursors import SECOND
@@ -37,14 +38,6 @@ _OPEN = {
             AND NOT t.relispartition
         JOIN pg_database d ON d.datname = current_database() AND d.oid = coalesce(a.datid, l.database)
         WHERE l.pid IS NULL OR (l.pid != pg_backend_pid() AND a.usesysid IS NOT NULL) GROUP BY 1""",
-    "mysql": """
-        SELECT CONCAT(t.trx_mysql_thread_id, ' ', t.trx_started),
-            TIMESTAMPDIFF(SECOND, t.trx_started, CONVERT_TZ(NOW(), '+00:00', 'SYSTEM')) + 1,
-            t.trx_rows_modified > 0 OR t.trx_state = 'LOCK WAIT'
-        FROM information_schema.innodb_trx t
-        LEFT JOIN information_schema.processlist p ON p.id = t.trx_mysql_thread_id
-        WHERE t.trx_mysql_thread_id != CONNECTION_ID() AND COALESCE(p.db, ?, DATABASE())
-            IN (DATABASE(), COALESCE(?, DATABASE()))""",
     # A writer may have no session. Type 3 is the server's own work.
     "mssql": """
         SELECT a.transaction_id, DATEDIFF(second, a.transaction_begin_time, GETDATE()) + 1,
@@ -55,11 +48,23 @@ _OPEN = {
         WHERE d.database_id = DB_ID() AND (s.session_id <> @@SPID OR (s.session_id IS NULL
             AND d.database_transaction_begin_time IS NOT NULL AND a.transaction_type <> 3))""",
 }
+# InnoDB renews its list only when nobody has read it for 0.1 s. The list shows the statements that were
+# running then, so this one starts with the clock, and can tell from its own kind how old the list is.
+_LOOK = "SELECT 'lakeload looks at "
+_OPEN_IN_INNODB = f"""{_LOOK}{{now:d}}', CONCAT(t.trx_mysql_thread_id, ' ', t.trx_started),
+        TIMESTAMPDIFF(SECOND, t.trx_started, CONVERT_TZ(NOW(), '+00:00', 'SYSTEM')) + 1,
+        t.trx_rows_modified > 0 OR t.trx_state = 'LOCK WAIT',
+        t.trx_mysql_thread_id != CONNECTION_ID()
+            AND COALESCE(p.db, ?, DATABASE()) IN (DATABASE(), COALESCE(?, DATABASE())),
+        LEFT(t.trx_query, 60)
+    FROM information_schema.innodb_trx t
+    LEFT JOIN information_schema.processlist p ON p.id = t.trx_mysql_thread_id"""
+UNLISTED = "unlisted"  # stands for any transaction that began after the list was made
 _LEAST_ACTIVE = """
     SELECT MIN_ACTIVE_ROWVERSION()
     WHERE CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20)) = 'READ_WRITE'"""
 _PATIENCE_SECONDS = 3.0
-_POLL_SECONDS = 0.15  # InnoDB refreshes its list only when nobody has read it for 0.1 s
+_POLL_SECONDS = 0.15  # which lets InnoDB renew its list
 
 
 class Transaction(NamedTuple):
@@ -73,24 +78,38 @@ def look(database: Database, table: Table | None) -> tuple[int, list[Transaction
     dialect = database.dialect
     if dialect == "sqlite":  # one writer at a time, so rows commit in the order of their ids
         return time.time_ns() // 1000, []
-    names: dict[str, list[Any]] = {
-        "postgresql": [table and database.quote(table.name)],
-        "mysql": [table and table.name.schema] * 2,
-    }
-    now, rows = None, []
+    now, listed = None, []
     try:
         with database.transaction(read_only=True) as session:
             now = int(session.query(_CLOCKS[dialect])[0][0] * SECOND)
-            rows = session.query(_OPEN[dialect], names.get(dialect, ()))
+            if dialect == "mysql":
+                listed = _in_innodb(session, table, now)
+            else:
+                names = [table and database.quote(table.name)] if dialect == "postgresql" else []
+                listed = [_transaction(now, *row) for row in session.query(_OPEN[dialect], names)]
     except LakeloadError as error:
         # MySQL and SQL Server ask a privilege for the list. Without it, the lookback is the guarantee.
         if now is None or isinstance(error, TransientError) or dialect == "postgresql":
             raise
         _warn_once(database.identity, dialect)
-    return now, [
-        Transaction(str(id), None if age is None else now - int(age * SECOND), bool(writes))
-        for id, age, writes in rows
-    ]
+    return now, listed
+
+
+def _transaction(now: int, id: Any, age: Any, writes: Any) -> Transaction:
+    return Transaction(str(id), None if age is None else now - int(age * SECOND), bool(writes))
+
+
+def _in_innodb(session: Session, table: Table | None, now: int) -> list[Transaction]:
+    session.execute("START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")  # which puts it on the list
+    rows = session.query(_OPEN_IN_INNODB.format(now=now), [table and table.name.schema] * 2)
+    listed, looks = [], []
+    for _, id, age, writes, is_relevant, statement in rows:
+        if clock := re.match(rf"{_LOOK}(\d+)'", statement or ""):
+            looks.append(int(clock[1]))
+        elif is_relevant:
+            listed.append(_transaction(now, id, age, writes))
+    made = max(looks, default=None)
+    return listed if made and made >= now else [*listed, Transaction(UNLISTED, made, True)]
 
 
 @cache
@@ -107,7 +126,8 @@ def outlasting(database: Database, table: Table | None, writers: set[str]) -> se
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while writers and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-        writers = writers & {each.id for each in look(database, table)[1]}
+        listed = look(database, table)[1]
+        writers = {each.id for each in listed if each.id in writers or (UNLISTED in writers and each.writes)}
     return writers
 
 
