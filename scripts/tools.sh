@@ -82,6 +82,8 @@ install_system_packages() {
     # The SQL Server driver links to these.
     has_library libltdl.so.7 || missing+=(libltdl7)
     has_library libgssapi_krb5.so.2 || missing+=(libgssapi-krb5-2)
+    # And Playwright's driver to this.
+    has_library libatomic.so.1 || missing+=(libatomic1)
     has git || missing+=(git)
     has npm || missing+=(nodejs npm)
     if ! has chromium && ! has chromium-browser; then
