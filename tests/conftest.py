@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from shared import redaction
 from shared.credentials import use_credential
 from tests.support import databases, storage
 from tests.support.project import Project
@@ -25,6 +26,14 @@ def no_tokens():
     use_credential(storage.NoTokens())
     yield
     use_credential(storage.NoTokens())
+
+
+@pytest.fixture(autouse=True)
+def own_secrets():
+    """A short password of one test would otherwise be struck from the messages of whichever ran next."""
+    earlier = set(redaction._secrets)
+    yield
+    redaction._secrets.intersection_update(earlier)
 
 
 @pytest.fixture
