@@ -23,6 +23,7 @@ from benchmarks.comparisons import Workload, check, filled_database
 from benchmarks.contenders import Command, Failed, Timing, configure_lakeload
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import Job, empty_sink, uploaded
+from benchmarks.status import FIRST, NEW_FILES, fill_lake, fill_ledger
 from shared.flows.queues import ARRIVALS, RUNS
 from tests.support.project import Project
 
@@ -110,6 +111,17 @@ def _upsert(rows: int) -> Figures:
         return _load(project, ["orders"], rows + half, rows * half)
 
 
+def _beside_old_files(files: int) -> Figures:
+    with _project() as project:
+        _write(project.inbox / FIRST, 0, 1)
+        first = project.run()
+        fill_lake(project.inbox, files)
+        fill_ledger(project.workspace, first.id)
+        for number in (new := range(1, NEW_FILES + 1)):
+            _write(project.inbox / f"{number}.csv", number, 1)
+        return _load(project, ["orders"], 1 + len(new), sum(new))
+
+
 def _crowd(kinds: Sequence[Workload]) -> Figures:
     with ExitStack() as stack:
         sources: dict[Dataset, str] = {}
@@ -140,6 +152,9 @@ def _workloads() -> dict[str, Cases]:
         "size": {f"{rows:,} rows": partial(_one_file, rows) for rows in (4_000_000, 42_000_000)},
         "width": {f"20,000 rows of {n} columns": partial(_one_file, 20_000, n) for n in (50, 400, 500)},
         "upsert": {f"upsert of {rows:,} rows, half there": partial(_upsert, rows) for rows in (10**6, 10**7)},
+        "ledger": {
+            f"{NEW_FILES} new files beside {n:,} old": partial(_beside_old_files, n) for n in (10**5, 10**6)
+        },
         "pipelines": {f"{n} pipelines in turn": partial(_one_file, 100, pipelines=n) for n in (20, 200)},
         "crowd": {f"{crowd}, of every kind": partial(_crowd, list(_HUNGRY.values()))},
         **{f"crowd-{name}": {f"{crowd}: {name}": partial(_crowd, [kind])} for name, kind in _HUNGRY.items()},
