@@ -34,7 +34,7 @@ class History:
 
     def step(self):
         often = [self.write, self.grow, self.rename, self.event, self.event, self.run]
-        seldom = [self.rotate, self.swap, self.delete, self.spoil, self.touch, self.backfill]
+        seldom = [self.rotate, self.swap, self.delete, self.spoil, self.empty, self.touch, self.backfill]
         step = self.chance.choice(often * 3 + seldom)
         paths = self.chance.sample(NAMES, 2)
         self.steps.append(f"{step.__name__} {paths}")
@@ -60,18 +60,26 @@ class History:
         """It is set aside until it is written over."""
         self._put(path, [*self.files.get(path, []), f"{next(self.ids)},too,wide"])
 
+    def empty(self, path, _):
+        """As an upload or a new log begins."""
+        self.delete(path, _)
+        self.files[path] = []
+        self.site.write(path, "")
+
     def touch(self, path, _):
-        if path in self.files:
+        if self.files.get(path):
             self._put(path, self.files[path])
 
     def rename(self, old, new):
-        if old in self.files and self.site.container:
+        if not self.files.get(old):
+            return
+        if self.site.container:
             # To come back to a path is to overwrite it once more, which on_overwrite: append adds by design.
             if (new, self.files[old][0]) in self.been:
                 return
             self._put(new, self.files[old])
             self.delete(old, new)
-        elif old in self.files:
+        else:
             self.site.rename(old, new)
             self.files[new] = self.files.pop(old)
 
@@ -86,7 +94,7 @@ class History:
             self.rename(old, new)
 
     def delete(self, path, _):
-        if self.files.pop(path, None):
+        if self.files.pop(path, None) is not None:
             self.site.delete(path)
 
     def event(self, path, _):
@@ -147,7 +155,8 @@ def test_no_row_is_lost_or_doubled(history, place, sink, on_overwrite):
         history.step()
     aside = history.run()
     if on_overwrite and place == "folder" and not sink.startswith("theirs"):
-        assert aside.keys() == {path for path, ids in history.files.items() if "wide" in lines(ids)}
+        spoilt = {path for path, ids in history.files.items() if "wide" in lines(ids)}
+        assert {path for path in aside if history.files[path]} == spoilt
     assert history.miscounts() == []
 
 
@@ -162,6 +171,9 @@ def test_no_row_is_lost_or_doubled(history, place, sink, on_overwrite):
         ("folder", "theirs_with_path", "replace", "write0 write1 run swap01 run swap01", ""),
         ("folder", "theirs_with_path", "replace", "write0 run rename01 write0 run rename10", "0"),
         ("folder", "theirs_with_path", "append", "write0 run rename01 grow1 run write1", ""),
+        ("folder", "append", "append", "write0 run rename01 empty0 event0", ""),
+        ("blobs", "append", "append", "write0 run rename01 empty0 event0", "1"),
+        ("blobs", "lake", "append", "write0 run rename01 empty0 event0", "1"),
         ("blobs", "append", "replace", "write1 write2 run rotate", "2"),
         ("blobs", "append", "replace", "rotate run rotate run rotate", ""),
         ("blobs", "lake", "replace", "rotate run rotate event1 run rotate", ""),

@@ -4,6 +4,7 @@ import pytest
 
 from shared.loads.files import contents
 from tests.lakes.conftest import Site
+from tests.loads.events import on_event
 from tests.support.command import lakeload
 
 
@@ -77,6 +78,29 @@ def test_a_rotated_log_that_is_seen_after_its_successor_is_held(blobs, tail):
     blobs.write("in/b.csv", csv(1) + tail)
     assert "from in/a.csv, which is no longer there" in blobs.set_aside()["in/b.csv"]
     assert blobs.loaded() == [1, 3, 4]
+
+
+@pytest.mark.parametrize("events", ["ab", "ba"])
+def test_events_alone_load_a_rotated_log_that_may_be_replaced(blobs, events):
+    blobs.set_up(on_overwrite="replace")
+    move_and_grow(blobs, csv(1), "2\n")
+    blobs.write("in/a.csv", csv(3))
+    for name in events:
+        on_event(blobs, f"in/{name}.csv")
+    assert blobs.loaded() == [1, 2, 3]
+
+
+def test_a_rotated_log_that_may_be_replaced_gets_the_extra_columns_of_its_new_path(
+    tmp_path, sqlite_url, container, azurite
+):
+    with Site(tmp_path, sqlite_url, container, azurite) as site:
+        site.sql("CREATE TABLE orders (id int, path text)")
+        site.configure(source={"on_overwrite": "replace"}, extra_columns={"path": "{path}"})
+        move_and_grow(site, csv(1), "")
+        for id in (2, 3):
+            site.write("in/a.csv", csv(id))
+            site.load()
+            assert site.rows() == [(1, "in/b.csv"), (id, "in/a.csv")]
 
 
 def test_the_fix_that_it_names_doubles_no_row_of_the_logs_successor(blobs):

@@ -6,6 +6,7 @@ from shared.loads.files import unit_load
 from shared.loads.files.moves import Moves
 from tests.loads.events import on_event
 from tests.support.command import lakeload
+from tests.support.project import Project
 
 ON_OVERWRITE = [{}, {"on_overwrite": "replace"}, {"on_overwrite": "append"}]
 
@@ -165,3 +166,58 @@ def test_a_key_goes_back_to_a_file_that_was_away_when_a_correction_gave_it_up(em
     embedded.rename("b.away", back)
     embedded.load()
     assert embedded.rows() == [(6, 2), (7, 3)]
+
+
+def renamed_over(project, old, new, **source):
+    project.configure(source=source)
+    project.write("a.csv", old)
+    project.load()
+    project.write("b.csv", new)
+    project.load()
+    project.rename("b.csv", "a.csv")
+
+
+@pytest.mark.parametrize("new", ["id\n1", "id\n12", "id\n1\n2", "id\n3"])
+@pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
+def test_only_on_overwrite_decides_whether_a_file_that_is_renamed_over_keeps_its_rows(
+    embedded, new, on_overwrite
+):
+    renamed_over(embedded, "id\n1", new, on_overwrite=on_overwrite)
+    embedded.load()
+    kept = [] if on_overwrite == "replace" else [(1,)]
+    assert embedded.rows() == [*kept, *((int(id),) for id in new.split()[1:])]
+
+
+@pytest.mark.parametrize("command", [["backfill", "orders", "--path"], ["state", "orders", "--forget"]])
+def test_a_file_is_loaded_again_under_the_name_that_it_has_just_taken(embedded, command):
+    renamed_over(embedded, "id\n1\n", "id\n2\n")
+    embedded.sql("DELETE FROM orders")
+    assert lakeload(*command, "a.csv", "--yes", project=embedded).code == 0
+    embedded.load()
+    assert embedded.rows() == [(2,)]
+
+
+def test_a_rename_over_rows_that_the_database_will_not_delete_sets_only_that_file_aside(
+    tmp_path, postgres_url
+):
+    with Project(tmp_path, postgres_url) as project:
+        renamed_over(project, "id\n1\n", "id\n2\n", on_overwrite="replace")
+        project.sql(
+            "ALTER TABLE orders ADD UNIQUE (id)",
+            "CREATE TABLE lines (id bigint REFERENCES orders (id))",
+            "INSERT INTO lines VALUES (1)",
+        )
+        project.write("c.csv", "id\n3\n")
+        assert (list(project.set_aside()), project.rows()) == (["a.csv"], [(1,), (2,), (3,)])
+
+
+@pytest.mark.parametrize("source", ON_OVERWRITE)
+def test_logs_that_start_from_left_out_stay_out_as_they_shift_along(embedded, source):
+    embedded.configure(source=source | {"start_from": "2026-06-01"})
+    embedded.write("1.csv", "id\n1\n", "2026-01-01")
+    embedded.write("0.csv", "id\n22\n", "2026-01-02")
+    embedded.load()
+    embedded.rename("1.csv", "2.csv")
+    embedded.rename("0.csv", "1.csv")
+    on_event(embedded, "1.csv")
+    assert embedded.load() == (0, 0)

@@ -68,6 +68,11 @@ class Entry:
     run_id: str | None = None
     recorded_at: str | None = None
 
+    @property
+    def is_displaced(self) -> bool:
+        """Whether it was read from the history, since another file has its path's row."""
+        return not self.generation
+
 
 @dataclass
 class Change:
@@ -86,8 +91,9 @@ class Change:
     def displaced(self) -> Content | None:
         """The file that loses its entry to another while its rows stay, as with on_overwrite: append."""
         old, new = self.before.content if self.before else None, self.after.content
-        differs = old and new and old.rows_id != new.rows_id and old.object_id != new.object_id
-        return old if differs and not self.replaced else None
+        if not old or not new or self.replaced or old.object_id == new.object_id:
+            return None
+        return old if old.rows_id is None or old.rows_id != new.rows_id else None
 
 
 def version_id(file: LakeFile, *context: str) -> int:

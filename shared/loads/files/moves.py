@@ -27,6 +27,10 @@ def _is_newcomer(change: Change) -> bool:
     return not known or known.object_id != _content(change).object_id
 
 
+def _is_asked_for(entry: Entry | None) -> bool:
+    return entry is not None and entry.status is Status.AGAIN
+
+
 def _is_version(loaded: Content, source: FileBytes) -> bool:
     return loaded.content_size == source.file.size and loaded.content_hash in (UNREAD, source.digest())
 
@@ -53,7 +57,8 @@ class Moves:
         self.ledger, self.lake, self.judge = ledger, lake, judge
         self.stat = functools.cache(lake.stat)
         contents = [change.after.content for change, _ in decided if change.after.content]
-        self.object_ids = object_ids = [object_id(judge.stream, source) for _, source in decided]
+        object_ids = [object_id(judge.stream, source) for _, source in decided]
+        self.object_ids = set(object_ids)
         name_ids = [content.name_id for content in contents if content.name_id]
         self.by_object: dict[int, list[Entry]] = defaultdict(list)
         self.by_name: dict[int | None, list[Entry]] = defaultdict(list)
@@ -88,8 +93,7 @@ class Moves:
             return renamed
         if not isinstance(change.action, Action):
             return [change]
-        asked_for = change.before is not None and change.before.status is Status.AGAIN
-        if change.action in _WHOLE and not asked_for:
+        if change.action in _WHOLE and not _is_asked_for(change.before):
             if origin := self._copied_from(change, source):
                 reason = (
                     f"it has the name and the bytes of {origin.path}, which was loaded and is gone. If it "
@@ -99,7 +103,8 @@ class Moves:
                 return [self.judge.hold(source.file, change.before, reason)]
             if origin := self._moved_from(source):
                 if self._is_to_be_replaced(origin):
-                    return [self._adopt(change, source, origin), _vacate(origin, source.file)]
+                    # Loaded once more, since its extra columns may come from its path.
+                    return self._take_over(source, change.before, origin, again=True)
                 reason = (
                     f"it begins with all that was loaded from {origin.path}, which is no longer there. If it "
                     f"is new data, run `lakeload backfill {self.judge.pipeline} --path PATH`. If it is that "
@@ -113,13 +118,8 @@ class Moves:
         identity = _content(change).object_id
         if (identity in self.past or self.by_object[identity]) and self._has_left(source.file.path, identity):
             raise FileChanged(f"{source.file.path} was moved after it was read")
-        if change.replaced and change.replaced.object_id in self.object_ids:
-            change = replace(change, replaced=None)  # that file has moved on too, and keeps its rows
-        if origin := self._renamed_from(change, source):
-            return [self._adopt(change, source, origin), _vacate(origin, source.file)]
-        if origin := self._displaced_from(change, source):
-            return [self._guarded(self._adopt(change, source, origin))]
-        return []
+        origin = self._renamed_from(change, source) or self._displaced_from(change, source)
+        return self._take_over(source, change.before, origin) if origin else []
 
     def _guarded(self, change: Change) -> Change:
         """Under the object's next id, a load clashes with any that is under way by another path."""
@@ -180,18 +180,30 @@ class Moves:
 
     def _is_to_be_replaced(self, origin: Entry) -> bool:
         """Then its rows end up the same whether it was moved or overwritten, so there is nothing to ask."""
-        is_current = origin.generation  # a displaced one has none
-        return bool(self.judge.source.on_overwrite == "replace" and is_current and self.stat(origin.path))
+        replaces = self.judge.source.on_overwrite == "replace"
+        return replaces and not origin.is_displaced and self.stat(origin.path) is not None
 
-    def _adopt(self, change: Change, source: FileBytes, origin: Entry) -> Change:
-        """The rows now belong to the new path."""
+    def _take_over(
+        self, source: FileBytes, before: Entry | None, origin: Entry, *, again: bool = False
+    ) -> list[Change]:
+        """The origin's rows now belong to this path."""
         assert origin.content is not None
+        # A file that has moved on from here keeps its rows.
+        moved_on = before and before.content and before.content.object_id in self.object_ids
+        change = (
+            self.judge.load(source, before, Action.LOADED)
+            if moved_on
+            else self.judge.renamed_over(source, before)
+        )
+        if change.action is Status.HELD:
+            return [change]
         found = _content(change)
         content = replace(origin.content, object_id=found.object_id, name_id=found.name_id)
         status = Status.SKIPPED if content.content_hash == UNREAD else Status.LOADED
         after = replace(change.after, status=status, content=content, reason=f"renamed from {origin.path}")
-        if self.judge.must_load_again(origin):
+        if again or self.judge.must_load_again(origin) or _is_asked_for(before):
             after = replace(after, status=Status.AGAIN, version_id=0)
         elif not _is_version(content, source):  # the next pass decides what the change means
             after = replace(after, etag=origin.etag, version_id=0)
-        return replace(change, action=Action.MOVED, after=after)
+        moved = replace(change, action=Action.MOVED, after=after)
+        return [self._guarded(moved)] if origin.is_displaced else [moved, _vacate(origin, source.file)]

@@ -46,6 +46,8 @@ def _digests(source: FileBytes, sizes: set[int]) -> dict[int, str]:
 
 def _still_has(present: FileBytes, loaded: Loaded) -> bool:
     try:
-        return present.file.etag == loaded.etag or present.prefix(loaded.size)[0] == loaded.digest
+        # The size too, since a version without rows is noted under the record of the one before it.
+        is_same = (present.file.etag, present.file.size) == (loaded.etag, loaded.size)
+        return is_same or present.prefix(loaded.size)[0] == loaded.digest
     except FileUnavailable:
         return False

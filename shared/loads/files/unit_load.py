@@ -70,7 +70,7 @@ class UnitLoad:
             self.notes = pair
             try:
                 self._commit([])
-            except BadData as error:
+            except (BadData, RowsRefused) as error:
                 self.notes = []
                 self._fail(pair[0].file, pair[0].before, error)
                 self._commit([])

@@ -102,9 +102,16 @@ class Judge:
 
     def unchanged(self, source: FileBytes, before: Entry, loaded: Content) -> Change:
         file = source.file
-        content = replace(loaded, object_id=object_id(self.stream, source))
+        # An empty file may be the successor of a rotated log, which must still be recognised.
+        content = replace(loaded, object_id=object_id(self.stream, source)) if file.size else loaded
         after = Entry(file.path, Status.LOADED, file.etag, version_id(file), content)
         return Change(file, before, after, Action.UNCHANGED, new_id())
+
+    def renamed_over(self, source: FileBytes, before: Entry | None) -> Change:
+        """Its `replaced` is what must go when another loaded file takes this entry's path."""
+        if before and before.content and self.source.on_overwrite == "replace":
+            return self._swap(source, before, before.content)
+        return self.load(source, before, Action.LOADED)
 
     def _again(self, source: FileBytes, before: Entry, loaded: Content) -> Change:
         if not self.upsert:

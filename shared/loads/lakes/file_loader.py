@@ -70,32 +70,36 @@ class LakeFileLoader:
 
     def load(self, unit: Unit, run: RunContext) -> Outcome:
         self._begin(run)
-        return Outcome(self._load([file.path for file in files_of(unit)], run))
+        totals, waiting = Totals(), [[file.path for file in files_of(unit)]]
+        while waiting:
+            job, paths = FileJob(self, run), waiting.pop()
+            totals += job.load(paths)
+            waiting += ([path] for path in self._revise_set_aside(job, paths, run))
+        return Outcome(totals)
 
-    def _load(self, paths: Sequence[str], run: RunContext) -> Totals:
-        job = FileJob(self, run)
-        totals = job.load(paths)
-        self.clear_set_aside(self._aside().keys() & set(paths) - {file.path for file in job.refused})
+    def _revise_set_aside(self, job: FileJob, paths: Sequence[str], run: RunContext) -> list[str]:
+        """Gives the files that the job has freed, which no plan or event would bring back."""
+        aside, taken = self._aside(), set(paths) - {file.path for file in job.refused}
+        self.clear_set_aside(aside.keys() & taken)
         for file, error in job.refused.items():
             # Without a context, the next run tries it again.
             context = self._context if isinstance(error, BadData) else None
-            entry = {
+            aside[file.path] = {
                 "status": "set_aside",
                 "etag": file.etag,
                 "reason": describe_error(error),
                 "context": context,
+                "awaits": job.renames.awaited.get(file.path),
+                "run": run.run_id,
+                "at": timestamp(),
             }
-            noted = {**entry, "run": run.run_id, "at": timestamp()}
-            self.outbox.put(_ASIDE + file.path, noted)
-        # No plan or event brings back a file that was set aside for taking a path which is now free.
-        if job.renames.vacated and (freed := sorted(job.renames.vacated & self._aside().keys())):
-            self.clear_set_aside(freed)
-            totals += self._load(freed, run)
-        # Once a moved file's old rows have been written over, it doubles none.
-        moved, taken = job.renames.moved, set(paths) - {file.path for file in job.refused}
-        if self.options.on_overwrite == "replace" and taken.intersection(moved.values()):
-            totals += self._load(sorted(moved), run)
-        return totals
+            self.outbox.put(_ASIDE + file.path, aside[file.path])
+        vacated = job.renames.vacated
+        freed = [
+            path for path in aside.keys() - taken if path in vacated or aside[path].get("awaits") in taken
+        ]
+        self.clear_set_aside(freed)
+        return freed
 
     def finish(self, run: RunContext) -> list[Problem]:
         self.outbox.tidy(run.run_id)

@@ -20,7 +20,7 @@ class Renames:
         self.name, self.source, self.records, self.converts = name, source, records, converts
         self.follows = converts and source.latest_folder is None
         self.vacated: set[str] = set()  # paths whose files were renamed, so that what is there now is new
-        self.moved: dict[str, str] = {}  # by the path of a file that was refused, where it seems to be from
+        self.awaited: dict[str, str] = {}  # by a moved file's path, the path whose overwrite would free it
 
     def keys(self, content: FileBytes) -> Iterator[str]:
         """Of the records that would recognise it."""
@@ -94,7 +94,8 @@ class Renames:
             # With on_overwrite: append, its rows are still in the lake once its path has another file.
             record = self.records.get(FILE + origin.path)
             if record and (record.get("hash") == origin.digest or self.source.on_overwrite == "append"):
-                self.moved[content.file.path] = origin.path
+                if self.source.on_overwrite == "replace":
+                    self.awaited[content.file.path] = origin.path
                 raise FileUnavailable(
                     f"it begins with all that was converted from {origin.path}, which is no longer there. If "
                     f"it is new data, run `lakeload backfill {self.name} --path PATH`. If it is that file, "
