@@ -33,18 +33,22 @@ def test_a_row_that_commits_late_loads_once(server, cursor, columns):
     assert (server.copied(), server.copied(), server.ids()) == (1, 0, [2, 3])
 
 
+def outlast_the_lookback(project, cursor):
+    project.create()
+    project.insert((1, NOON))
+    project.copy(cursor=cursor, lookback="0s")
+    project.load()
+    with project.uncommitted((2, now())):
+        for id in (3, 4):
+            project.insert((id, now()))
+            assert project.copied() == 1
+    assert (project.copied(), project.copied(), project.ids()) == (1, 0, [1, 2, 3, 4])
+
+
 @pytest.mark.parametrize("cursor", ["id", "at"])
 def test_an_open_transaction_is_waited_for_beyond_the_lookback(server, cursor):
     skip_on_babelfish(server.crm, "does not list open transactions")
-    server.create()
-    server.insert((1, NOON))
-    server.copy(cursor=cursor, lookback="0s")
-    server.load()
-    with server.uncommitted((2, now())):
-        for id in (3, 4):
-            server.insert((id, now()))
-            assert server.copied() == 1
-    assert (server.copied(), server.copied(), server.ids()) == (1, 0, [1, 2, 3, 4])
+    outlast_the_lookback(server, cursor)
 
 
 @contextmanager
@@ -69,15 +73,7 @@ def monitored(database):
 @pytest.mark.parametrize("cursor", ["id", "at"])
 def test_a_transaction_that_a_stale_list_leaves_out_is_waited_for(copying, mysql_url, cursor):
     with copying(mysql_url) as project, monitored(project.crm):
-        project.create()
-        project.insert((1, NOON))
-        project.copy(cursor=cursor, lookback="0s")
-        project.load()
-        with project.uncommitted((2, now())):
-            for id in (3, 4):
-                project.insert((id, now()))
-                assert project.copied() == 1
-        assert (project.copied(), project.copied(), project.ids()) == (1, 0, [1, 2, 3, 4])
+        outlast_the_lookback(project, cursor)
 
 
 def test_a_list_that_nobody_else_reads_holds_nothing_back(copying, mysql_url):

@@ -61,7 +61,7 @@ TYPES = {
         ("timestamp(6)", f"'{MOMENT}'", MOMENT.replace(tzinfo=UTC)),
         ("year", "2026", 2026),
         ("enum('a', 'b')", "'b'", "b"),
-        ("json", "'{\"a\": [1.10]}'", '{"a": [1.10]}'),
+        ("json", "'{\"a\": [1.15]}'", '{"a": [1.15]}'),  # MySQL itself would store 1.10 as 1.1
     ],
     "mssql": [
         *EXACT,
