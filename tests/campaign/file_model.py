@@ -70,6 +70,7 @@ class FileModel:
             (self._grow, growable, 2),
             (self._upload_again, seen, 1),
             (self._move, movable, 6 if self._twist == "logs" else 1.5),
+            (self._rotate_blob, seen if self._project.container else [], 2),
             (self._delete, spare, 1),
         ]
         choices = choices[:1] if self._twist == "new" else [each for each in choices if each[1]]
@@ -151,6 +152,14 @@ class FileModel:
         if self._chance.random() < (0.8 if self._twist == "logs" else 0.3):  # as a log is rotated
             self._changed(self._add(old), "a successor")
         return None
+
+    def _rotate_blob(self, file):
+        """The successor comes first, since a copy beside its original is another file."""
+        successor = self._add(file.path)
+        successor.moved = file.moved = True  # so that neither goes before a run has seen both
+        self._changed(successor, "a successor")
+        file.path = self._new_path()
+        self._write(file, file.rows)
 
     def _delete(self, file):
         self._project.delete(file.path)
