@@ -142,7 +142,8 @@ def end_run(
     ended = workspace.runs.update(run.id, end)
     if was_open:
         log_ending(ended)
-    if ended.status in (RunStatus.SUCCEEDED, RunStatus.PARTIAL):
+    # A backfill of rows brings nothing newer, so it must not quiet the alert on a stale pipeline.
+    if ended.status in (RunStatus.SUCCEEDED, RunStatus.PARTIAL) and ended.trigger != "backfill":
         Successes(workspace.store).record(ended)
     workspace.leases.release(lease_name(run.name), run.id)
     notify(workspace, ended)

@@ -1,5 +1,6 @@
 import pytest
 
+from shared.control.successes import Successes
 from tests.support.command import lakeload
 
 
@@ -86,6 +87,14 @@ def test_a_range_of_a_cursor_is_copied_in_place_of_its_rows(copying, mode):
     assert backfill(copying, "--from", "2024-01-02") == (0, 2)
     assert copying.ids() == [2, 3]
     assert copying.copied() == 0
+
+
+def test_a_backfill_of_rows_does_not_make_a_stale_pipeline_look_fresh(copying):
+    copying.copy(cursor="at")
+    copying.load()
+    before = Successes(copying.workspace.store).last("orders")
+    assert backfill(copying, "--from", "2024-01-02") == (0, 2)
+    assert Successes(copying.workspace.store).last("orders") == before
 
 
 def test_an_export_without_a_cursor_is_not_sent_to_a_watermark(embedded):
