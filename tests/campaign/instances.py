@@ -178,14 +178,20 @@ def _orchestrate(hub, worker, clock, timers):
     return bool(due)
 
 
-def _backfill(workspace, busy):
-    """As the command does it. It may be refused, or meet a fault, and need not be tried again."""
-    busy[1] = 1
-    try:
-        backfill(workspace, "orders", None, None).apply()
-    except LakeloadError as error:
-        logging.getLogger("lakeload").info("A backfill failed: %s", error)
-    busy[1] = 0
+def _backfill(workspace, clock, busy, leaving):
+    """As an operator would: again while a run is in the way, but not after any other failure."""
+    while not leaving.value:
+        busy[1] = 1
+        try:
+            backfill(workspace, "orders", None, None).apply()
+            return
+        except LakeloadError as error:
+            if "is under way" not in str(error):
+                logging.getLogger("lakeload").info("A backfill failed: %s", error)
+                return
+        finally:
+            busy[1] = 0
+        clock.sleep(5)
 
 
 def _start_runs(host, deployment, seed, busy, leaving):
@@ -193,7 +199,7 @@ def _start_runs(host, deployment, seed, busy, leaving):
     while not leaving.value:
         with suppress(WorkerError):
             if deployment.backfills and chance.random() < 0.3:
-                _backfill(host.workspace, busy)
+                _backfill(host.workspace, deployment.clock, busy, leaving)
             elif chance.random() < 0.6:
                 host.worker.timer("tick")
             else:
