@@ -76,6 +76,21 @@ def test_a_transaction_that_a_stale_list_leaves_out_is_waited_for(copying, mysql
         outlast_the_lookback(project, cursor)
 
 
+def test_a_statement_that_mysql_cannot_list_hides_no_transaction(copying, mysql_url):
+    """MySQL refuses to give the list while a running statement holds an emoji. MariaDB gives it."""
+    with copying(mysql_url) as project, ThreadPoolExecutor(1) as thread:
+        project.change("CREATE TABLE notes (size int)")
+        with project.crm.transaction() as gate:
+            gate.query("SELECT GET_LOCK(DATABASE(), 0)")
+            waits = "INSERT INTO notes VALUES (LENGTH('\U0001f600')), (GET_LOCK(DATABASE(), 60))"
+            running = thread.submit(project.change, waits)
+            try:
+                outlast_the_lookback(project, "at")
+            finally:
+                gate.query("SELECT RELEASE_LOCK(DATABASE())")
+        running.result()
+
+
 def test_a_list_that_nobody_else_reads_holds_nothing_back(copying, mysql_url):
     with copying(mysql_url) as project:
         for _ in range(300):  # other tests may be reading it

@@ -101,7 +101,12 @@ def _transaction(now: int, id: Any, age: Any, writes: Any) -> Transaction:
 
 def _in_innodb(session: Session, table: Table | None, now: int) -> list[Transaction]:
     session.execute("START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")  # which puts it on the list
-    rows = session.query(_OPEN_IN_INNODB.format(now=now), [table and table.name.schema] * 2)
+    try:
+        rows = session.query(_OPEN_IN_INNODB.format(now=now), [table and table.name.schema] * 2)
+    except LakeloadError as error:
+        if isinstance(error, TransientError) or PRIVILEGES["mysql"] in str(error):
+            raise
+        rows = []  # MySQL gives no list while a running statement holds an emoji or raw bytes
     listed, looks = [], []
     for _, id, age, writes, is_relevant, statement in rows:
         if clock := re.match(rf"{_LOOK}(\d+)'", statement or ""):
