@@ -170,8 +170,7 @@ class Session(ABC):
 
     def create_staging(self, table: Table) -> TableName:
         """Create an empty temporary table, and return the name that finds it."""
-        columns = ", ".join(map(self.database.column_sql, table.columns))
-        self.execute(f"CREATE TEMPORARY TABLE {self.database.quote(table.name)} ({columns})")
+        self.execute(f"CREATE TEMPORARY TABLE {self.database.definition_sql(table)}")
         return table.name
 
     def clear_staging(self, name: TableName) -> None:

@@ -65,7 +65,7 @@ def check_sheet(content: bytes, name: str) -> None:
             corner = _far_corner(xml, corner) if is_odd else corner
             _check_grid(name, corner[1], _column_number(corner[0]))
             needs_counting = needs_counting or (is_odd and _holds(xml, _UNADDRESSED))
-            if is_odd and (cell := _UNCALCULATED.search(xml)):
+            if is_odd and _holds(xml, _NO_RESULT) and (cell := _UNCALCULATED.search(xml)):
                 formula = f"the formula in cell {(cell[1] + cell[2]).decode()}" if cell[1] else "a formula"
                 reason = f"{formula} was never calculated; open the workbook in Excel and save it"
                 raise BadData(BadRow(reason, int(cell[2]) if cell[2] else None))
