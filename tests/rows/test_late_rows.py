@@ -36,7 +36,11 @@ def test_a_row_that_commits_late_loads_once(server, cursor, columns):
 def outlast_the_lookback(project, cursor):
     project.create()
     project.insert((1, NOON))
-    project.copy(cursor=cursor, lookback="0s")
+    copy_around_an_open_transaction(project, cursor, "0s")
+
+
+def copy_around_an_open_transaction(project, cursor, lookback):
+    project.copy(cursor=cursor, lookback=lookback)
     project.load()
     with project.uncommitted((2, now())):
         for id in (3, 4):
@@ -107,13 +111,7 @@ def test_a_user_without_privileges_gets_late_rows(copying, request, url, lookbac
         project.create()
         project.insert((1, NOON))
         with project.as_a_user_who_may_only_read():
-            project.copy(cursor=cursor, lookback=lookback)
-            project.load()
-            with project.uncommitted((2, now())):
-                for id in (3, 4):
-                    project.insert((id, now()))
-                    assert project.copied() == 1
-            assert (project.copied(), project.copied(), project.ids()) == (1, 0, [1, 2, 3, 4])
+            copy_around_an_open_transaction(project, cursor, lookback)
 
 
 @pytest.mark.parametrize("seed", range(3))

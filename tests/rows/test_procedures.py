@@ -31,7 +31,8 @@ def test_a_procedure_is_not_asked_for_settled_rows_again(server, monkeypatch):
     database, arguments = server.workspace.database("crm"), []
     read = database.read
     monkeypatch.setattr(database, "read", lambda sql, values: arguments.extend(values) or read(sql, values))
-    for id in range(100, 400):  # only once, unless another test keeps InnoDB's list of transactions stale
+    tries = 300 if server.dialect == "mysql" else 1  # another test may keep InnoDB's list stale
+    for id in range(100, 100 + tries):
         server.insert((id, None))
         assert server.copied() == 1
         if min(arguments) == id - 2:

@@ -61,7 +61,7 @@ TYPES = {
         ("timestamp(6)", f"'{MOMENT}'", MOMENT.replace(tzinfo=UTC)),
         ("year", "2026", 2026),
         ("enum('a', 'b')", "'b'", "b"),
-        ("json", "'{\"a\": [1.15]}'", '{"a": [1.15]}'),  # MySQL itself would store 1.10 as 1.1
+        ("json", "'{\"a\": [1.10]}'", '{"a": [1.10]}'),
     ],
     "mssql": [
         *EXACT,
@@ -100,6 +100,10 @@ def test_common_types_arrive_exactly(copying, database_url, sink_url):
         project.change(
             f"INSERT INTO src VALUES (1, {', '.join(literals)})", "INSERT INTO src (id) VALUES (2)"
         )
+        if project.dialect == "mysql":
+            with project.crm.transaction(read_only=True) as session:
+                if "MariaDB" not in session.query("SELECT VERSION()")[0][0]:  # MySQL respells what it stores
+                    expected = (*expected[:-1], '{"a": [1.1]}')
         project.copy(cursor="id")
         assert (project.copied(), project.copied(), project.table().key) == (2, 0, ("id",))
         (_, *values), (_, *nulls) = project.rows()
