@@ -7,6 +7,7 @@ from typing import Any
 
 import azure.durable_functions as durable
 import azure.functions as func
+lazy from azurefunctions.extensions.bindings.blob import BlobClient
 
 from shared.allocators import reuse_freed_memory
 from shared.flows.queues import (
@@ -21,6 +22,14 @@ from shared.flows.queues import (
 from shared.functions.app import AppWorkspace
 from shared.functions.bindings import BlobSource, blob_sources, on_queue, text_of
 from shared.functions.orchestrator import orchestrate, purge_ended, start_once
+lazy from shared.flows import durable_turns
+lazy from shared.flows.arrivals import announce_blob, handle_arrival, record_failed_arrival
+lazy from shared.flows.blob_poison import record_failed_blob
+lazy from shared.flows.dispatching import dispatch
+lazy from shared.flows.durable_turns import orchestration_for
+lazy from shared.flows.working import handle_run_message, record_failed_run_message
+lazy from shared.functions.http import as_response, serve
+lazy from shared.web.templates import shell
 
 reuse_freed_memory(one_heap=True)
 app = durable.DFApp(http_auth_level=func.AuthLevel.FUNCTION)
@@ -29,24 +38,18 @@ workspace = AppWorkspace(Path(__file__).parent)
 
 @app.timer_trigger(arg_name="timer", schedule="0 * * * * *", use_monitor=False)
 def tick(timer: func.TimerRequest, context: func.Context) -> None:
-    from shared.flows.dispatching import dispatch
-
     with workspace.invocation(context) as opened:
         dispatch(opened)
 
 
 @app.queue_trigger(**on_queue(RUNS))
 def work_on_run(message: func.QueueMessage, context: func.Context) -> None:
-    from shared.flows.working import handle_run_message
-
     with workspace.invocation(context) as opened:
         handle_run_message(opened, text_of(message))
 
 
 @app.queue_trigger(**on_queue(ARRIVALS))
 def load_arrivals(message: func.QueueMessage, context: func.Context) -> None:
-    from shared.flows.arrivals import handle_arrival
-
     with workspace.invocation(context) as opened:
         handle_arrival(opened, text_of(message), message.dequeue_count or 1)
 
@@ -54,22 +57,18 @@ def load_arrivals(message: func.QueueMessage, context: func.Context) -> None:
 @app.queue_trigger(**on_queue(FLOWS))
 @app.durable_client_input(client_name="client")
 async def start_flow(message: func.QueueMessage, client: durable.DurableOrchestrationClient) -> None:
-    from shared.flows.durable_turns import orchestration_for
-
     with workspace.invocation() as opened:
         if wanted := await asyncio.to_thread(orchestration_for, opened, text_of(message)):
             await start_once(client, *wanted)
 
 
 @app.orchestration_trigger(context_name="context")
-def conduct(context: durable.DurableOrchestrationContext) -> Generator[Any, Any, None]:
+def conduct(context: durable.DurableOrchestrationContext) -> Generator[Any, Any]:
     yield from orchestrate(context)
 
 
 @app.activity_trigger(input_name="asked")
 def take_turn(asked: dict, context: func.Context) -> dict:  # type: ignore[type-arg]  # the worker wants it bare
-    from shared.flows import durable_turns
-
     with workspace.invocation(context) as opened:
         return durable_turns.take_turn(opened, asked)
 
@@ -82,53 +81,38 @@ async def purge_flows(timer: func.TimerRequest, client: durable.DurableOrchestra
 
 @app.queue_trigger(**on_queue(RUNS_POISON))
 def runs_poison(message: func.QueueMessage) -> None:
-    from shared.flows.working import record_failed_run_message
-
     with workspace.invocation() as opened:
         record_failed_run_message(opened, text_of(message))
 
 
 @app.queue_trigger(**on_queue(ARRIVALS_POISON))
 def arrivals_poison(message: func.QueueMessage) -> None:
-    from shared.flows.arrivals import record_failed_arrival
-
     with workspace.invocation() as opened:
         record_failed_arrival(opened, text_of(message))
 
 
 @app.route("v1/{*path}", trigger_arg_name="request")
 def api(request: func.HttpRequest) -> func.HttpResponse:  # the routes are in shared/web/api.py
-    from shared.functions.http import serve
-
     return serve(request, workspace)
 
 
 @app.route("ui", trigger_arg_name="request", methods=["GET"], auth_level=func.AuthLevel.ANONYMOUS)
 def page(request: func.HttpRequest) -> func.HttpResponse:  # an empty shell, which asks for the key
-    from shared.functions.http import as_response
-    from shared.web.templates import shell
-
     return as_response(shell())
 
 
 def add_blob_triggers(source: BlobSource) -> None:
-    from azurefunctions.extensions.bindings.blob import BlobClient
-
     @app.function_name(BLOB_FUNCTION_PREFIX + source.name)
     @app.blob_trigger(
         "blob", f"{source.container}/{{name}}", source.setting, source=func.BlobSource.EVENT_GRID
     )
     def blob_arrived(blob: BlobClient) -> None:  # a client, so that the host downloads nothing
-        from shared.flows.arrivals import announce_blob
-
         with workspace.invocation() as opened:
             announce_blob(opened, source.account, blob.container_name, blob.blob_name)
 
     @app.function_name(f"blob_poison_{source.name}")
     @app.queue_trigger("message", BLOB_TRIGGER_POISON_QUEUE, source.setting)
     def blob_poison(message: func.QueueMessage) -> None:
-        from shared.flows.blob_poison import record_failed_blob
-
         with workspace.invocation() as opened:
             record_failed_blob(opened, source.setting, text_of(message), message.expiration_time)
 

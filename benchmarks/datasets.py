@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy import openpyxl
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 
@@ -93,8 +94,6 @@ def _json(row: Row) -> str:
 
 
 def _write_workbook(path: Path, rows: Iterator[Row]) -> None:
-    import openpyxl
-
     book = openpyxl.Workbook(write_only=True)
     sheet, first = book.create_sheet("orders"), next(rows)
     for row in (first, first.values(), *(each.values() for each in rows)):

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from shared.allocators import reuse_freed_memory
+lazy from shared.flows.launching import run_pipeline
+lazy from shared.workspace import Workspace
 
 MEMORY_MB = 1500  # of 2,048: the Functions host needs the rest
 DISK_MB = 800
@@ -53,9 +55,6 @@ class _Caps:
 def main() -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before Arrow counts the cores
     reuse_freed_memory(one_heap=True)  # as function_app.py does
-    from shared.flows.launching import run_pipeline
-    from shared.workspace import Workspace
-
     caps = _Caps()
     threading.Thread(target=caps.watch, daemon=True).start()
     workspaces = [Workspace.open(Path(folder, "pipelines.yaml")) for folder in sys.argv[2:]]

@@ -76,7 +76,7 @@ def fill_ledger(workspace: Workspace, run_id: str) -> None:
             yield Change(file, None, entry, Action.LOADED, id, row_count=1)
 
     waiting = changes()
-    while some := list(itertools.islice(waiting, 50_000)):
+    for some in itertools.batched(waiting, 50_000):
         with route.database.transaction() as session:
             route.ledger.claim(session, some, run_id)
 

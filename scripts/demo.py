@@ -1,4 +1,4 @@
-"""Installs lakeload under .tools/ and runs its demo. It needs Python 3.11 or newer, and nothing else."""
+"""Installs lakeload under .tools/ and runs its demo. It needs Python 3.15 or newer, and nothing else."""
 
 import hashlib
 import importlib.util
@@ -43,8 +43,8 @@ def install() -> None:
 
 
 def main() -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036 - any Python may be the one that starts this
-        sys.exit(f"lakeload needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 15):  # noqa: UP036 - any Python may be the one that starts this
+        sys.exit(f"lakeload needs Python 3.15 or newer, and this is {sys.version.split()[0]}.")
     try:
         install()
         return subprocess.call([str(PROGRAMS / "lakeload"), "demo", *sys.argv[1:]])

@@ -5,8 +5,8 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TOOLS=$ROOT/.tools
 AZURITE_VERSION=3.37.0
 BICEP_VERSION=0.29.47
-NODE_VERSION=22.12.0
-OLDEST_NODE=20
+NODE_VERSION=26.15.1
+PYTHON_VERSION=$(<"$ROOT/.python-version")
 export PATH=$TOOLS/venv/bin:$TOOLS/bin:$TOOLS/node/bin:$PATH:/usr/sbin
 mkdir -p "$TOOLS/bin"
 
@@ -44,25 +44,24 @@ install_uv() {
     hash -r
 }
 
-# Microsoft's worker library needs Python 3.13.
 create_venv() {
-    local python
-    for python in python3.13 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.13.*/bin/python3.13 "$TOOLS/python/bin/python3.13" ""; do
+    local python program=python$PYTHON_VERSION
+    for python in "$program" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$PYTHON_VERSION".*/bin/"$program" "$TOOLS/python/bin/$program" ""; do
         works "$python" && break
     done
     if [[ -z $python ]] && has micromamba; then
-        conda_install python python=3.13
-        python=$TOOLS/python/bin/python3.13
+        conda_install python "python=$PYTHON_VERSION"
+        python=$TOOLS/python/bin/$program
     fi
     # Asked for a bare version, uv downloads it.
-    python=$("${python:-false}" -c 'import sys; print(sys.executable)' || echo 3.13)
+    python=$("${python:-false}" -c 'import sys; print(sys.executable)' || echo "$PYTHON_VERSION")
     uv venv -q --clear --python "$python" "$TOOLS/venv"
 }
 
 install_python_packages() {
     local wanted stamp=$TOOLS/venv/installed-from
     install_uv
-    wanted="$ROOT $(cat "$ROOT/pyproject.toml" "$ROOT/requirements-dev.txt" | sha256sum)"
+    wanted="$ROOT $(cat "$ROOT/pyproject.toml" "$ROOT/shared/version.py" "$ROOT/requirements-dev.txt" | sha256sum)"
     works "$TOOLS/venv/bin/python" && [[ $(cat "$stamp" 2>/dev/null) == "$wanted" ]] && return
     say "Installing the pinned Python packages"
     create_venv
@@ -72,7 +71,7 @@ install_python_packages() {
 
 postgres_bin() { compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -1 | xargs -r dirname || true; }
 has_library() { [[ $(ldconfig -p) == *"$1"* ]]; }
-has_recent_node() { node -e "process.exit(parseInt(process.versions.node) < $OLDEST_NODE ? 1 : 0)" 2>/dev/null; }
+has_recent_node() { node -e "process.exit(parseInt(process.versions.node) < ${NODE_VERSION%%.*} ? 1 : 0)" 2>/dev/null; }
 
 install_system_packages() {
     local missing=()
@@ -82,10 +81,9 @@ install_system_packages() {
     # The SQL Server driver links to these.
     has_library libltdl.so.7 || missing+=(libltdl7)
     has_library libgssapi_krb5.so.2 || missing+=(libgssapi-krb5-2)
-    # And Playwright's driver to this.
+    # And Node.js to this.
     has_library libatomic.so.1 || missing+=(libatomic1)
     has git || missing+=(git)
-    has npm || missing+=(nodejs npm)
     if ! has chromium && ! has chromium-browser; then
         if grep -qi ubuntu /etc/os-release; then missing+=(chromium-browser); else missing+=(chromium); fi
     fi
@@ -100,9 +98,9 @@ download() {
     curl -fsSL --retry 3 "$1"
 }
 
-# Debian 12 and Ubuntu 24.04 package a Node.js that is too old for Azurite.
+# Debian 12 and Ubuntu 24.04 package a Node.js that is too old.
 install_node() {
-    has_recent_node && return
+    has_recent_node && has npm && return
     if has micromamba; then
         conda_install node "nodejs=${NODE_VERSION%%.*}"
     else

@@ -2,6 +2,7 @@ import atexit
 import gc
 
 from shared.allocators import reuse_freed_memory
+lazy from shared.cli.main import main
 
 
 def program() -> None:
@@ -9,8 +10,6 @@ def program() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     reuse_freed_memory(one_heap=False)
-    from shared.cli.main import main
-
     main()
 
 

@@ -3,19 +3,20 @@
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from azure.core.credentials import AccessToken, TokenCredential
+lazy from azure.core.credentials import AccessToken, TokenCredential
+lazy from azure.core.exceptions import ClientAuthenticationError, ServiceRequestError
+lazy from azure.identity import DefaultAzureCredential, ManagedIdentityCredential
 
 # Seconds. Longer than the five minutes before expiry at which clients ask again.
 _RENEW_BEFORE = 360
 
 _lock = threading.Lock()
-_credential: "TokenCredential | None" = None
+_credential: TokenCredential | None = None
 
 
-def azure_credential() -> "TokenCredential":
+def azure_credential() -> TokenCredential:
     """The app's managed identity in Azure, and the developer's sign-in elsewhere."""
     global _credential
     with _lock:
@@ -24,16 +25,14 @@ def azure_credential() -> "TokenCredential":
         return _credential
 
 
-def use_credential(credential: "TokenCredential | None") -> None:
+def use_credential(credential: TokenCredential | None) -> None:
     """Sign in with `credential` from now on; None goes back to the ambient one."""
     global _credential
     with _lock:
         _credential = credential
 
 
-def _ambient_credential() -> "TokenCredential":
-    from azure.identity import DefaultAzureCredential, ManagedIdentityCredential
-
+def _ambient_credential() -> TokenCredential:
     if "IDENTITY_ENDPOINT" in os.environ:  # set by Functions, App Service and Container Apps
         return PlatformTokens(ManagedIdentityCredential(client_id=os.environ.get("AZURE_CLIENT_ID")))
     return _RememberedTokens(DefaultAzureCredential())
@@ -42,12 +41,10 @@ def _ambient_credential() -> "TokenCredential":
 class PlatformTokens:
     """A managed identity calls every fault a failed sign-in, an outage of its service too, which passes."""
 
-    def __init__(self, credential: "TokenCredential") -> None:
+    def __init__(self, credential: TokenCredential) -> None:
         self._credential = credential
 
-    def get_token(self, *scopes: str, **options: Any) -> "AccessToken":
-        from azure.core.exceptions import ClientAuthenticationError, ServiceRequestError
-
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
         try:
             return self._credential.get_token(*scopes, **options)
         except ClientAuthenticationError as error:
@@ -60,12 +57,12 @@ class PlatformTokens:
 class _RememberedTokens:
     """A developer's sign-in starts the Azure CLI for every token, which takes a second or two."""
 
-    def __init__(self, credential: "TokenCredential") -> None:
+    def __init__(self, credential: TokenCredential) -> None:
         self._credential = credential
         self._tokens: dict[tuple[str, ...], AccessToken] = {}
         self._lock = threading.Lock()
 
-    def get_token(self, *scopes: str, **options: Any) -> "AccessToken":
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
         if options.get("claims") or options.get("tenant_id"):  # a challenge: the usual token was refused
             return self._credential.get_token(*scopes, **options)
         with self._lock:

@@ -4,19 +4,17 @@ import logging
 import random
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from shared.errors import TransientError
 from shared.redaction import describe_error
 
 log = logging.getLogger("lakeload")
-T = TypeVar("T")
 
 FIRST_DELAY = 0.2  # seconds; a deadlock or a stale pooled connection clears at once
 LONGEST_DELAY = 30.0
 
 
-def retry(action: Callable[[], T], patience: float) -> T:
+def retry[T](action: Callable[[], T], patience: float) -> T:
     """Call `action` until it stops raising TransientError, waiting at most `patience` seconds in all."""
     delay, waited = FIRST_DELAY, 0.0
     while True:

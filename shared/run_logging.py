@@ -46,7 +46,7 @@ def label(record: logging.LogRecord) -> None:
     """Put the run before the record's text, and take any secret out of it and of its traceback."""
     try:
         text = record.getMessage()
-    except (TypeError, ValueError):  # logging never fails its caller
+    except TypeError, ValueError:  # logging never fails its caller
         text = str(record.msg)
     if record.exc_info and record.exc_info[0]:
         text += "\n" + logging.Formatter().formatException(record.exc_info)

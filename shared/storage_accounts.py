@@ -3,17 +3,18 @@
 import base64
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import unquote, urlsplit
+
+lazy from azure.core.credentials import AzureNamedKeyCredential, AzureSasCredential
+lazy from azure.data.tables import TableServiceClient
+lazy from azure.storage.blob import BlobServiceClient, LinearRetry
+lazy from azure.storage.queue import LinearRetry as QueueRetry
+lazy from azure.storage.queue import QueueServiceClient
 
 from shared.credentials import azure_credential
 from shared.errors import ConfigError
 from shared.redaction import keep_secret
-
-if TYPE_CHECKING:
-    from azure.data.tables import TableServiceClient
-    from azure.storage.blob import BlobServiceClient
-    from azure.storage.queue import QueueServiceClient
 
 _SERVICES = ("blob", "queue", "table")
 _SERVICE_IN_HOST = re.compile(r"\.(?:blob|dfs|queue|table)\.")
@@ -42,7 +43,7 @@ class StorageAccount:
             fields = _url_fields(text) if re.match(r"\w+://", text) else _connection_string_fields(text)
             self._endpoints = _endpoints(fields)
             self.name = (fields.get("accountname") or _name_in(next(iter(self._endpoints.values())))).lower()
-        except (ValueError, StopIteration):
+        except ValueError, StopIteration:
             raise ConfigError(f"This does not name a storage account: {_EXPECTED}") from None
         self.key = fields.get("accountkey") or None
         self.sas = fields.get("sharedaccesssignature", "").lstrip("?") or None
@@ -74,24 +75,16 @@ class StorageAccount:
             )
         return self._endpoints[service]
 
-    def blob_service(self) -> "BlobServiceClient":
-        from azure.storage.blob import BlobServiceClient, LinearRetry
-
+    def blob_service(self) -> BlobServiceClient:
         return self._client("blob", BlobServiceClient, retry_policy=LinearRetry(**_BACKOFF))
 
-    def queue_service(self) -> "QueueServiceClient":
-        from azure.storage.queue import LinearRetry, QueueServiceClient
+    def queue_service(self) -> QueueServiceClient:
+        return self._client("queue", QueueServiceClient, retry_policy=QueueRetry(**_BACKOFF))
 
-        return self._client("queue", QueueServiceClient, retry_policy=LinearRetry(**_BACKOFF))
-
-    def table_service(self) -> "TableServiceClient":
-        from azure.data.tables import TableServiceClient
-
+    def table_service(self) -> TableServiceClient:
         return self._client("table", TableServiceClient, retry_total=RETRIES, retry_backoff_factor=0.2)
 
     def _client(self, service: str, client_class: Any, **options: Any) -> Any:
-        from azure.core.credentials import AzureNamedKeyCredential, AzureSasCredential
-
         if service not in self._clients:
             credential: object
             if self.key:

@@ -3,36 +3,30 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+lazy from azure.core.exceptions import AzureError, ClientAuthenticationError
 
 from shared.errors import LakeloadError, TransientError
 from shared.redaction import redact
-
-if TYPE_CHECKING:
-    from azure.core.exceptions import AzureError
 
 
 @contextmanager
 def storage_errors(doing: str) -> Iterator[None]:
     """Turns the Azure SDK's errors into ours. `doing` completes "Could not ...", as in "list acct/lake"."""
-    from azure.core.exceptions import AzureError
-
     try:
         yield
     except AzureError as error:
         raise _translated(error, doing) from None
 
 
-def error_code(error: "AzureError") -> str:
+def error_code(error: AzureError) -> str:
     """The service's own name for a fault, such as ContainerNotFound; empty if it gave none."""
     code = getattr(error, "error_code", None)
     headers = getattr(getattr(error, "response", None), "headers", {})
     return str(getattr(code, "value", code) or headers.get("x-ms-error-code", ""))
 
 
-def _translated(error: "AzureError", doing: str) -> LakeloadError:
-    from azure.core.exceptions import ClientAuthenticationError
-
+def _translated(error: AzureError, doing: str) -> LakeloadError:
     status, code = getattr(error, "status_code", None), error_code(error)
     # The lines after the first hold request ids and the text that was signed.
     reason = re.sub(r"sig=[^&\s]+", "sig=***", redact(str(error.message)).partition("\n")[0]).rstrip(". ")

@@ -4,7 +4,7 @@ import difflib
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self
 
 from shared.app_settings import HOST_STORAGE_SETTING, STATE_SETTING, name_prefix
 from shared.config.connections import Connection
@@ -25,8 +25,8 @@ from shared.errors import ConfigError
 from shared.lake.base import Lake
 from shared.lake.connect import open_lake
 from shared.storage_accounts import StorageAccount
-
-T = TypeVar("T")
+lazy from shared.control.sqlite_store import SqliteStore
+lazy from shared.control.table_store import TableStore
 
 
 class Workspace:
@@ -43,7 +43,7 @@ class Workspace:
         settings = settings_for(directory)
         return cls(load_config(path, settings), directory, settings)
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gave the first time that it succeeded."""
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._made:
@@ -122,11 +122,7 @@ class Workspace:
     def store(self) -> Store:
         def make() -> Store:
             if account := self.state_account:
-                from shared.control.table_store import TableStore
-
                 return TableStore(account, name_prefix(self.settings))
-            from shared.control.sqlite_store import SqliteStore
-
             return SqliteStore(self.directory / ".lakeload" / "state.db")
 
         return self.once("store", make)

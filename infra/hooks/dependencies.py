@@ -12,9 +12,9 @@ import venv
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
-PYTHON = (3, 13)  # as in modules/app.bicep
+PYTHON = (3, 15)  # as in modules/app.bicep
 PACKAGES = Path(".python_packages/lib/site-packages")  # where the worker looks
-_GLIBC = 36  # 2.36: Flex Consumption runs this Python on Debian 12
+_GLIBC = 36  # 2.36, as in Debian 12; Azure's images for this Python are no older
 _VERSION = ".".join(map(str, PYTHON))
 
 
@@ -43,15 +43,12 @@ def add_bytecode() -> None:
 
 
 def main() -> int:
-    if sys.version_info < PYTHON:  # pip would choose among the requirements by its own version
-        print(f"Deploying needs Python {_VERSION} or later; install lakeload in that", file=sys.stderr)
+    if sys.version_info[:2] != PYTHON:  # bytecode serves one version, and pip reads markers by its own
+        print(f"Deploying needs Python {_VERSION}; install lakeload in that", file=sys.stderr)
         return 1
     if failure := install():
         return failure
-    if sys.version_info[:2] == PYTHON:
-        add_bytecode()
-    else:
-        print(f"Deploy with Python {_VERSION} to add bytecode, with which the app starts sooner.")
+    add_bytecode()
     return 0
 
 

@@ -60,7 +60,7 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
       appSettings: map(items(allSettings), each => { name: each.key, value: each.value })
     }
     functionAppConfig: {
-      runtime: { name: 'python', version: '3.13' }
+      runtime: { name: 'python', version: '3.15' }
       deployment: {
         storage: {
           type: 'blobContainer'

@@ -7,6 +7,8 @@ import typer
 from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, counted, say, say_json
 from shared.presenting import cell_text
 from shared.workspace import Workspace
+lazy from shared.operations import explaining, verifying
+lazy from shared.operations.everything import pipeline_names
 
 
 def verify(
@@ -19,12 +21,9 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Audit the source against the ledger, and the ledger against the sink."""
-    from shared.operations.everything import pipeline_names
-    from shared.operations.verifying import verify
-
     workspace, audits = Workspace.open(config), []
     for name in pipeline_names(workspace, names or ()):
-        audits.append(audit := verify(workspace, name, deep=deep, archived=archived))
+        audits.append(audit := verifying.verify(workspace, name, deep=deep, archived=archived))
         if as_json:
             continue
         say(f"{name}: {counted(audit.count, 'difference') if audit.count else 'no difference found'}")
@@ -49,13 +48,11 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Tell why a file was, or was not, loaded."""
-    from shared.operations.explaining import Verdict, explain
-
-    found = explain(Workspace.open(config), path)
+    found = explaining.explain(Workspace.open(config), path)
     if as_json:
         say_json(found)
     for each in () if as_json else found:
-        if each.verdict is Verdict.UNMATCHED:
+        if each.verdict is explaining.Verdict.UNMATCHED:
             say(f"No pipeline matches {each.path}: {each.reason}")
             continue
         say(f"{each.pipeline}: {each.path} is {each.verdict.replace('_', ' ')}")
@@ -68,5 +65,5 @@ def explain(
         for event in each.history if len(each.history) > 1 else ():
             detail = event.reason or counted(event.rows, "row")
             say(f"  {cell_text(event.at)}  {event.run}  {event.action.replace('_', ' ')}: {detail}")
-    if any(each.verdict is not Verdict.LOADED for each in found):
+    if any(each.verdict is not explaining.Verdict.LOADED for each in found):
         raise typer.Exit(1)

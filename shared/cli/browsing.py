@@ -7,6 +7,7 @@ import typer
 
 from shared.cli.common import DEFAULT_CONFIG, ConfigOption, say
 from shared.workspace import Workspace
+lazy from shared.web.local_server import LocalServer
 
 
 def ui(
@@ -14,8 +15,6 @@ def ui(
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Serve the status page on this computer."""
-    from shared.web.local_server import LocalServer
-
     with LocalServer(Workspace.open(config), port) as server, suppress(KeyboardInterrupt):
         say(f"Open {server.link}\nPress Ctrl+C to stop.")
         server.serve_forever()

@@ -6,6 +6,7 @@ import typer
 
 from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, say, say_json, say_table
 from shared.workspace import Workspace
+lazy from shared.flows.flags import Flags
 
 
 def flags(
@@ -22,8 +23,6 @@ def flags(
     as_json: JsonOption = False,
 ) -> None:
     """List, set or clear the process flags of a sequence's datasets."""
-    from shared.flows.flags import Flags
-
     workspace = Workspace.open(config)
     workspace.sequence(name)
     if set_all and clear_all:

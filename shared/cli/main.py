@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,7 @@ from shared.cli import (
 from shared.cli.common import say
 from shared.errors import ConfigError, LakeloadError
 from shared.redaction import describe_error
+from shared.version import VERSION
 
 app = typer.Typer(
     help="Incremental loads into SQL, exactly once.",
@@ -30,6 +32,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"lakeload {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Declares the options that stand before a command."""
+
 
 for command in (
     demo.demo,

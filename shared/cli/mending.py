@@ -1,7 +1,7 @@
 """`state`, `skip`, `discard` and `backfill`. Each change is shown, and made only once it is agreed to."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,9 @@ from shared.cli.running import say_run
 from shared.control.runs import RunStatus
 from shared.errors import ConfigError
 from shared.workspace import Workspace
-
-if TYPE_CHECKING:
-    from shared.operations.proposals import Proposal
+lazy from shared.operations import backfilling, discarding, states
+lazy from shared.operations.everything import pipeline_names
+lazy from shared.operations.proposals import Proposal
 
 PipelineArgument = Annotated[str, typer.Argument(help="A pipeline.")]
 YesOption = Annotated[bool, typer.Option("--yes", help="Go ahead without asking.")]
@@ -32,9 +32,6 @@ def state(
     as_json: JsonOption = False,
 ) -> None:
     """Show, set or reset a watermark or a ledger."""
-    from shared.operations import states
-    from shared.operations.everything import pipeline_names
-
     changes = (value is not None) + reset + bool(forget)
     if changes > 1 or (changes and name is None):
         raise ConfigError("Name one pipeline, and give just one of --set, --reset and --forget")
@@ -66,9 +63,7 @@ def skip(
     as_json: JsonOption = False,
 ) -> None:
     """Give up on files that are set aside or waiting."""
-    from shared.operations.states import skip
-
-    _propose(skip(Workspace.open(config), name, paths), yes, as_json)
+    _propose(states.skip(Workspace.open(config), name, paths), yes, as_json)
 
 
 def discard(
@@ -78,9 +73,7 @@ def discard(
     as_json: JsonOption = False,
 ) -> None:
     """Delete poison messages that no retry will cure."""
-    from shared.operations.discarding import discard
-
-    _propose(discard(Workspace.open(config), ids or ()), yes, as_json)
+    _propose(discarding.discard(Workspace.open(config), ids or ()), yes, as_json)
 
 
 def backfill(
@@ -95,12 +88,10 @@ def backfill(
     as_json: JsonOption = False,
 ) -> None:
     """Load a range again, without duplicates."""
-    from shared.operations.backfilling import backfill
-
-    _propose(backfill(Workspace.open(config), name, start, end, paths or ()), yes, as_json)
+    _propose(backfilling.backfill(Workspace.open(config), name, start, end, paths or ()), yes, as_json)
 
 
-def _propose(proposal: "Proposal", yes: bool, as_json: bool) -> None:
+def _propose(proposal: Proposal, yes: bool, as_json: bool) -> None:
     asks = not yes and sys.stdin.isatty()
     for line in proposal.effects if asks or not as_json else ():
         say(line, error=as_json)

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import typer
+lazy from pydantic import ValidationError
 
 from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, counted, say, say_json, say_table
 from shared.errors import ConfigError
-
-if TYPE_CHECKING:
-    from shared.config.reading import ReadOptions
-    from shared.preview import Preview
+lazy from shared.config.file_source import FileSource
+lazy from shared.config.reading import ReadOptions
+lazy from shared.preview import Preview, preview_file
+lazy from shared.workspace import Workspace
 
 _SHOWN = 40  # characters of a value in the table
 
@@ -22,7 +23,7 @@ def preview(
     pipeline: Annotated[str | None, typer.Option(help="Read with this pipeline's options.")] = None,
     rows: Annotated[int, typer.Option(min=0, help="How many rows to show.")] = 10,
     format: Annotated[str | None, typer.Option(help="csv, tsv, jsonl, json, parquet or excel.")] = None,
-    compression: Annotated[str | None, typer.Option(help="gzip, zip or none.")] = None,
+    compression: Annotated[str | None, typer.Option(help="gzip, zstd, zip or none.")] = None,
     members: Annotated[str | None, typer.Option(help="A wildcard for the files inside a zip.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as windows-1252 or utf-16.")] = None,
     delimiter: Annotated[str | None, typer.Option(help="One character, or tab.")] = None,
@@ -42,9 +43,6 @@ def preview(
 ) -> None:
     """Show how a file will be read: its dialect, columns, types and first rows."""
     arguments = dict(locals())
-    from shared.config.reading import ReadOptions
-    from shared.preview import preview_file
-
     written = {key: value for key, value in arguments.items() if value is not None}
     opened: Callable[[], BinaryIO] | None = partial(_open_here, file) if Path(file).is_file() else None
     if pipeline:
@@ -72,9 +70,6 @@ def _from_pipeline(
     config: Path, name: str, path: str, opened: Callable[[], BinaryIO] | None
 ) -> tuple[dict[str, Any], Callable[[], BinaryIO] | None]:
     """The options that it sets and, unless the file is here, a way to open the one in its source."""
-    from shared.config.file_source import FileSource
-    from shared.workspace import Workspace
-
     workspace = Workspace.open(config)
     source = workspace.pipeline(name).source
     if not isinstance(source, FileSource):
@@ -84,11 +79,7 @@ def _from_pipeline(
     return {key: getattr(source, key) for key in source.model_fields_set}, opened
 
 
-def _options(written: dict[str, Any]) -> "ReadOptions":
-    from pydantic import ValidationError
-
-    from shared.config.reading import ReadOptions
-
+def _options(written: dict[str, Any]) -> ReadOptions:
     try:
         return ReadOptions.model_validate(written)
     except ValidationError as error:
@@ -97,7 +88,7 @@ def _options(written: dict[str, Any]) -> "ReadOptions":
         raise ConfigError(flag + fault["msg"].removeprefix("Value error, ")) from None
 
 
-def _show(found: "Preview") -> None:
+def _show(found: Preview) -> None:
     for fact, value in found.dialect.items():
         say(f"{fact}: {value}")
     say()

@@ -7,6 +7,8 @@ import typer
 from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, say, say_json
 from shared.presenting import json_text
 from shared.workspace import Workspace
+lazy from shared.config.json_schema import json_schema
+lazy from shared.operations.provisioning import provisions
 
 
 def ddl(
@@ -18,8 +20,6 @@ def ddl(
     as_json: JsonOption = False,
 ) -> None:
     """Print the tables and grants that lakeload needs, for a DBA who grants no DDL."""
-    from shared.operations.provisioning import provisions
-
     found = provisions(Workspace.open(config), connection, user)
     if as_json:
         say_json(found)
@@ -32,6 +32,4 @@ def ddl(
 
 def schema(as_json: JsonOption = False) -> None:
     """Print the JSON Schema of pipelines.yaml, for editors."""
-    from shared.config.json_schema import json_schema
-
     typer.echo(json_text(json_schema()))

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import Progress as Bar
 
 from shared.cli.common import (
     DEFAULT_CONFIG,
@@ -22,6 +24,7 @@ from shared.loads.crew import Progress
 from shared.loads.engine import dry_run
 from shared.presenting import cell_text
 from shared.workspace import Workspace
+lazy from shared.flows.flags import Flags
 
 
 def run(
@@ -56,8 +59,6 @@ def run(
 
 
 def _show_plans(workspace: Workspace, names: list[str], as_json: bool) -> None:
-    from shared.flows.flags import Flags
-
     sequences = workspace.config.sequences
     of_each = (Flags(workspace, name).next_datasets() if name in sequences else [name] for name in names)
     plans = {name: dry_run(workspace, name) for datasets in of_each for name in datasets}
@@ -75,9 +76,6 @@ def _progress_bar(name: str) -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
     with Bar(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(name, total=None)
         yield lambda done, total, totals: bar.update(

@@ -8,23 +8,21 @@ from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArg
 from shared.cli.running import say_run
 from shared.control.runs import Run, RunStatus
 from shared.workspace import Workspace
+lazy from shared.flows.launching import run_pipeline
+lazy from shared.operations import steering
 
 NameArgument = Annotated[str, typer.Argument(help="A pipeline or sequence.")]
 
 
 def pause(name: NameArgument, config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """Stop the triggers of a pipeline or sequence."""
-    from shared.operations.steering import pause
-
-    pause(Workspace.open(config), name)
+    steering.pause(Workspace.open(config), name)
     say_json({"name": name, "paused": True}) if as_json else say(f"{name} is paused")
 
 
 def resume(name: NameArgument, config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """Restart the triggers of a pipeline or sequence."""
-    from shared.operations.steering import resume
-
-    resume(Workspace.open(config), name)
+    steering.resume(Workspace.open(config), name)
     say_json({"name": name, "paused": False}) if as_json else say(f"{name} is resumed")
 
 
@@ -34,9 +32,7 @@ def cancel(
     as_json: JsonOption = False,
 ) -> None:
     """Stop a run before its next commit."""
-    from shared.operations.steering import cancel
-
-    run = cancel(Workspace.open(config), run_id)
+    run = steering.cancel(Workspace.open(config), run_id)
     if as_json:
         say_json(run)
     elif run.status.is_final:
@@ -52,11 +48,8 @@ def retry(
     as_json: JsonOption = False,
 ) -> None:
     """Try again the files that are set aside, and poison messages."""
-    from shared.flows.launching import run_pipeline
-    from shared.operations.steering import retry
-
     workspace = Workspace.open(config)
-    retried = retry(workspace, names or (), paths or ())
+    retried = steering.retry(workspace, names or (), paths or ())
     if not as_json and retried.messages:
         say(f"Sent {counted(retried.messages, 'poison message')} again")
     elif not as_json and not retried.files:

@@ -1,6 +1,6 @@
 """`check` and `status`. Here and in the other commands, the work is imported late, to keep start-up short."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +15,10 @@ from shared.cli.common import (
     say_table,
 )
 from shared.workspace import Workspace
-
-if TYPE_CHECKING:
-    from shared.operations.status import PipelineStatus, Status
+lazy from shared.operations import checking
+lazy from shared.operations.remote_check import check_app
+lazy from shared.operations.status import PipelineStatus, Status
+lazy from shared.operations.status import status as read_status
 
 
 def check(
@@ -29,9 +30,6 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Test the configuration, the connections and the permissions."""
-    from shared.operations import checking
-    from shared.operations.remote_check import check_app
-
     findings = check_app(url) if url else checking.check(Workspace.open(config))
     if as_json:
         say_json(findings)
@@ -45,9 +43,7 @@ def status(
     names: NamesArgument = None, config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False
 ) -> None:
     """Show each pipeline's lag, watermark, last result and files set aside."""
-    from shared.operations.status import status
-
-    found = status(Workspace.open(config), names or ())
+    found = read_status(Workspace.open(config), names or ())
     if as_json:
         say_json(found)
     else:
@@ -56,7 +52,7 @@ def status(
         raise typer.Exit(1)
 
 
-def _say_status(found: "Status") -> None:
+def _say_status(found: Status) -> None:
     headers = ["name", "health", "last run", "rows", "lag", "watermark", "next run", "set aside"]
     say_table(headers, map(_cells, found.pipelines))
     for each in found.pipelines:
@@ -80,7 +76,7 @@ def _say_status(found: "Status") -> None:
         say(f"Could not reach {what}: {why}", error=True)
 
 
-def _cells(each: "PipelineStatus") -> list[object]:
+def _cells(each: PipelineStatus) -> list[object]:
     last = each.last_run
     return [
         each.name,

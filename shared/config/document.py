@@ -15,7 +15,7 @@ import yaml
 from shared.config.shapes import Shape
 from shared.errors import ConfigError
 
-KeyPath = tuple[str | int, ...]
+type KeyPath = tuple[str | int, ...]
 
 # Top-level keys that lakeload ignores, so that they can hold anchors.
 EXTENSION_PREFIX = "x-"

@@ -61,7 +61,7 @@ Columns = Annotated[
 class ReadOptions(Model):
     format: Format | None = None
     """By default, what the file's extension says; csv for an unknown one."""
-    compression: Literal["gzip", "zip", "none"] | None = None
+    compression: Literal["gzip", "zstd", "zip", "none"] | None = None
     """By default, what the file's extension says."""
     members: str = "*"
     """A wildcard for the files to read inside a zip."""

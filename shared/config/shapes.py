@@ -28,10 +28,10 @@ class Shape:
         self.fields = {name for choice in choices for name in _fields(choice.kind)}
 
     @classmethod
-    def of(cls, annotation: Any) -> "Shape":
+    def of(cls, annotation: Any) -> Shape:
         return cls(_choices(annotation))
 
-    def inside(self, key: str | int) -> "Shape":
+    def inside(self, key: str | int) -> Shape:
         """The shape of a mapping's value or a list's item."""
         slot = key if key in self.fields else None
         if slot not in self._inside:
@@ -39,7 +39,7 @@ class Shape:
             self._inside[slot] = Shape([choice for choices in held for choice in choices])
         return self._inside[slot]
 
-    def member(self, label: str | int) -> "Shape | None":
+    def member(self, label: str | int) -> Shape | None:
         """The member of a union that pydantic calls by this label in an error's location."""
         if len(self._choices) > 1:
             for choice in self._choices:

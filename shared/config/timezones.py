@@ -6,6 +6,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator
+lazy from tzlocal.windows_tz import win_tz
 
 from shared.config.base import checked_by
 from shared.config.suggestions import nearest
@@ -28,8 +29,6 @@ def zone(name: str) -> ZoneInfo:
 
 @cache
 def _iana_names() -> dict[str, str]:
-    from tzlocal.windows_tz import win_tz
-
     # "localtime" is each machine's own zone, so it would mean one thing on a laptop and another in Azure.
     return {name: name for name in sorted(available_timezones() - {"localtime"})} | win_tz
 

@@ -39,10 +39,10 @@ class Condition(Model):
     connection: str | None = None
     """Where the marker or the query is; by default, the source's."""
     http: Endpoint | None = None
-    any: Annotated[tuple["Condition", ...], Field(min_length=1)] | None = None
-    all: Annotated[tuple["Condition", ...], Field(min_length=1)] | None = None
+    any: Annotated[tuple[Condition, ...], Field(min_length=1)] | None = None
+    all: Annotated[tuple[Condition, ...], Field(min_length=1)] | None = None
 
-    def leaves(self) -> Iterator["Condition"]:
+    def leaves(self) -> Iterator[Condition]:
         if parts := self.any or self.all:
             for part in parts:
                 yield from part.leaves()

@@ -23,7 +23,7 @@ class Leases:
         self._store = store
         self.clock = clock
 
-    def acquire(self, name: str, holder: str, duration: timedelta, *, local: bool = True) -> "Lease | None":
+    def acquire(self, name: str, holder: str, duration: timedelta, *, local: bool = True) -> Lease | None:
         """None while another has it. A `local` lease ends with this process, where the store can tell."""
         claim = self._claim(holder, duration, local)
         with suppress(LostRace):  # most often it is free, and this is the only request
@@ -45,7 +45,7 @@ class Leases:
         duration: timedelta = timedelta(minutes=1),
         *,
         local: bool = True,
-    ) -> "Lease | None":
+    ) -> Lease | None:
         """One of `count` slots, or None while all are taken. A holder that has one gets the same again."""
         slots = [f"{name}#slot{number}" for number in random.sample(range(count), count)]
 
@@ -93,7 +93,7 @@ class Leases:
         process = self._store.this_process() if local else None
         return {"holder": holder, "expires": (self.clock() + duration).isoformat(), "process": process}
 
-    def _take(self, name: str, current: Document | None, claim: Value, duration: timedelta) -> "Lease":
+    def _take(self, name: str, current: Document | None, claim: Value, duration: timedelta) -> Lease:
         if current is None:
             return Lease(self, self._store.create(_PARTITION, name, claim), duration)
         return Lease(self, self._store.replace(_PARTITION, name, claim, current.version), duration)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from itertools import islice
+from itertools import batched
 from typing import Any, Literal
 
 from shared.control.clock import Clock, utc_now
@@ -177,7 +177,7 @@ class RunLog:
         cutoff = self._clock() - older_than if isinstance(older_than, timedelta) else older_than
         old = self._store.scan(_PARTITION, "id.", start=f"id.{_countdown(cutoff - timedelta.resolution)}")
         pruned = 0
-        while page := list(islice(old, MAX_WRITES // 4)):
+        for page in batched(old, MAX_WRITES // 4):
             runs = [(_parsed(found.value), found.version) for found in page]
             runs = [(run, version) for run, version in runs if self._seen(run).status.is_final]
             with suppress(LostRace):  # another worker is pruning too

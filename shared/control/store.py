@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from shared.errors import LakeloadError, LostRace, TransientError
 
@@ -29,8 +29,7 @@ _MOST_REMEMBERED, _LONGEST_REMEMBERED = 1000, 4000  # documents, and characters 
 _NOTHING = ("", ABSENT)
 _UNSAFE = re.compile(r"[^A-Za-z0-9._-]")
 
-T = TypeVar("T")
-Value = dict[str, Any]
+type Value = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -130,7 +129,7 @@ class Store(ABC):
 
         return self.revise(partition, key, attempt)
 
-    def revise(self, partition: str, key: str, attempt: Callable[[Document | None], tuple[T, bool]]) -> T:
+    def revise[T](self, partition: str, key: str, attempt: Callable[[Document | None], tuple[T, bool]]) -> T:
         """`attempt` may write, on condition of the version, and gives its result and whether it wrote.
 
         To save a read, it first gets the document as this process last saw it. That guess counts only if a
@@ -176,7 +175,7 @@ class Store(ABC):
     def _delete(self, partition: str, key: str, version: str | None) -> None: ...
 
 
-def until_won(attempt: Callable[[], T]) -> T:
+def until_won[T](attempt: Callable[[], T]) -> T:
     """Repeats a read and a conditional write until nobody else comes between them."""
     for lost in range(_ATTEMPTS):
         try:

@@ -10,7 +10,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
+
+lazy import pyarrow as pa
 
 from shared.columns import Column, Kind
 from shared.databases.dialect import Dialect
@@ -18,9 +20,6 @@ from shared.databases.pool import Pool, discard
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError, RowsRefused, TransientError
 from shared.redaction import redact
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 LOCK_WAIT_SECONDS = 600
 IDLE_TRANSACTION_SECONDS = 1800  # after this, a server frees the locks of a worker that hangs
@@ -31,7 +30,7 @@ class Result:
     """Rows that stream from a query, each column as `arrow_type` gives it."""
 
     columns: tuple[Column, ...]
-    batches: "Iterator[pa.RecordBatch]"
+    batches: Iterator[pa.RecordBatch]
 
 
 def is_indexed(names: Sequence[str], indexed: Iterable[tuple[Any, ...]]) -> bool:
@@ -58,7 +57,7 @@ def _becomes_text(table: Table, column: Column) -> bool:
 class Session(ABC):
     """One open transaction, on one thread."""
 
-    def __init__(self, database: "Database", connection: Any) -> None:
+    def __init__(self, database: Database, connection: Any) -> None:
         self.database = database
         self.connection = connection
         self.staged: list[TableName] = []
@@ -144,7 +143,7 @@ class Session(ABC):
         """Raise now what a deferred constraint would raise at the commit."""
 
     @abstractmethod
-    def insert(self, table: Table, batches: "Iterable[pa.RecordBatch]") -> int:
+    def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         """Add rows on the bulk path, inside this transaction, and return how many.
 
         The batches all hold the same columns of `table`, by exact name. An error from the iterator
@@ -152,7 +151,7 @@ class Session(ABC):
         """
 
     def stage(
-        self, columns: Sequence[Column], batches: "Iterable[pa.RecordBatch]", reused: TableName | None = None
+        self, columns: Sequence[Column], batches: Iterable[pa.RecordBatch], reused: TableName | None = None
     ) -> TableName:
         """Put rows in a table of these columns, collations too, which goes when the session ends.
 
@@ -242,7 +241,7 @@ class Database(Dialect):
             condition, message = self.classify(error)
             raise condition(redact(message)) from None
 
-    def translated(self, batches: "Iterable[pa.RecordBatch]") -> "Iterator[pa.RecordBatch]":
+    def translated(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         with self.translating():
             yield from batches
 

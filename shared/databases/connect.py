@@ -6,6 +6,10 @@ from pathlib import Path
 from shared.databases.addresses import address_of, ado_settings, azure_service, libpq_settings, url_settings
 from shared.databases.base import Database
 from shared.errors import ConfigError
+lazy from shared.databases.mssql import SqlServer
+lazy from shared.databases.mysql.database import MySql
+lazy from shared.databases.postgresql.database import Postgres
+lazy from shared.databases.sqlite.database import Sqlite
 
 _SCHEME = re.compile(r"(?:jdbc:)?([a-z]+)(?:\+\w+)?://", re.IGNORECASE)
 _SERVER_KEY = re.compile(r"(^|;)\s*(server|data source|address|addr|dsn)\s*=", re.IGNORECASE)
@@ -17,20 +21,12 @@ def open_database(url: str, directory: Path) -> Database:
     text = url.strip()
     product, settings = _recognise(text)
     if product == "sqlite":
-        from shared.databases.sqlite.database import Sqlite
-
         return Sqlite(text.partition("://")[2], directory)
     if product in ("postgres", "postgresql"):
-        from shared.databases.postgresql.database import Postgres
-
         return Postgres(address_of(settings or url_settings(text.removeprefix("jdbc:"))))
     if product in ("mysql", "mariadb"):
-        from shared.databases.mysql.database import MySql
-
         return MySql(address_of(settings or url_settings(text.removeprefix("jdbc:"))))
     if product in ("mssql", "sqlserver"):
-        from shared.databases.mssql import SqlServer
-
         return SqlServer(text)
     raise ConfigError(
         "the database's connection string is not one that lakeload knows; give a sqlite:///, postgresql://, "

@@ -1,12 +1,12 @@
 """Decimals in columns that store them as text."""
 
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from shared.columns import ColumnType
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 def decimal_text(value: Any, scale: int | None) -> str | None:
@@ -20,10 +20,7 @@ def decimal_text(value: Any, scale: int | None) -> str | None:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def decimal_texts(array: "pa.Array", type: ColumnType) -> "pa.Array":
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
+def decimal_texts(array: pa.Array, type: ColumnType) -> pa.Array:
     text = array.cast(pa.string())
     if not pa.types.is_decimal(array.type) or pc.any(pc.match_substring(text, "E")).as_py():
         # Arrow writes tiny numbers with an exponent, and text may be spelt in any way.

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import compress
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, cast
 
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
@@ -22,8 +22,6 @@ from shared.workspace import Workspace
 ARRIVAL = "arrival"  # the trigger of its run
 _PATIENCE = 1.0  # seconds; a longer fault is waited out on the queue, where waiting costs nothing
 _LOOK_UPS_AT_ONCE = 8
-
-T = TypeVar("T")
 
 
 class _FileLoader(Loader, Protocol):
@@ -112,7 +110,7 @@ class ArrivalLoad:
         self._pass_on([file.path for unit in units[count:] for file in files_of(unit)])
         return units[:count]
 
-    def _persist(self, action: Callable[[], T]) -> T:
+    def _persist[T](self, action: Callable[[], T]) -> T:
         return persist(self._workspace, action, _PATIENCE)
 
     def _log(self, problems: Sequence[Problem], error: Exception | None) -> None:

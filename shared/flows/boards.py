@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from itertools import islice
+from itertools import batched
 
 from shared.control.leases import Lease
 from shared.control.store import ABSENT, MAX_WRITES, Document, Value, Write, until_won
@@ -141,7 +141,7 @@ class Board:
         stored = tasks.plan is None or tasks.count > 1 or tasks.deaths
         keys = (found.key for found in (self._store.scan(_UNITS, f"{self._run_id}.") if stored else ()))
         with suppress(LostRace):  # another worker is clearing it
-            while page := list(islice(keys, MAX_WRITES)):
+            for page in batched(keys, MAX_WRITES):
                 self._store.commit(_UNITS, [Write(key, None) for key in page])
             self._store.delete(_BOARDS, self._run_id)
 

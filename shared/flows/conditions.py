@@ -16,6 +16,7 @@ from shared.errors import LakeloadError, TransientError
 from shared.loads.loaders import loader_for, persist
 from shared.loads.units import RunContext
 from shared.workspace import Workspace
+lazy from shared.endpoints import call
 
 _WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
@@ -78,8 +79,6 @@ def says_yes(workspace: Workspace, connection: str, query: str) -> bool:
 
 
 def _has_reached(workspace: Workspace, endpoint: Endpoint) -> bool:
-    from shared.endpoints import call
-
     headers = {name: resolve_settings(text, workspace.settings) for name, text in endpoint.headers.items()}
     answer = call(
         resolve_settings(endpoint.url, workspace.settings), {"Accept": "application/json"} | headers
@@ -88,7 +87,7 @@ def _has_reached(workspace: Workspace, endpoint: Endpoint) -> bool:
         value: Any = json.loads(answer)
         for key in endpoint.field.split("."):
             value = value[int(key)] if isinstance(value, list) else value[key]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         # As from a proxy's error page, or a job that has not begun. A timeout will show this reason.
         raise TransientError(f"the answer is not JSON with a field {endpoint.field}") from None
     if isinstance(value, float) and value.is_integer() and str(int(value)) in endpoint.equals:

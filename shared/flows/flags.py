@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import batched
 from typing import Any, Literal
 
 from shared.config.suggestions import suggest
@@ -43,7 +44,7 @@ class Flag:
         """For the `step` of its run."""
         return f"{self.position}: {stage}"
 
-    def raised_anew(self) -> "Flag":
+    def raised_anew(self) -> Flag:
         return replace(self, raised=True, result=None, tried_by=None, runs=0, duty=new_duty())
 
     def is_served_by(self, child: Run) -> bool:
@@ -102,8 +103,8 @@ class Flags:
         store.replace(_ROUNDS, self._name, {"run": run_id, "stage": "begun"}, version)
 
     def _commit(self, writes: list[Write]) -> None:
-        for start in range(0, len(writes), MAX_WRITES):
-            self._store.commit(self._partition, writes[start : start + MAX_WRITES])
+        for page in batched(writes, MAX_WRITES):
+            self._store.commit(self._partition, page)
 
     def next_datasets(self) -> list[str]:
         """Those that a start by hand would work on. Nothing is written."""

@@ -11,6 +11,7 @@ from shared.loads.engine import carry_out
 from shared.loads.lifecycle import begin_run
 from shared.loads.loaders import persist
 from shared.workspace import Workspace
+lazy from shared.flows.conducting import conduct
 
 
 def run_pipeline(
@@ -44,8 +45,6 @@ def see_through(workspace: Workspace, run: Run, progress: Progress | None = None
     if run.status is RunStatus.SKIPPED:
         yield run
     elif run.is_conducted:
-        from shared.flows.conducting import conduct
-
         yield from conduct(workspace, run, progress)
     else:
         yield carry_out(workspace, run, progress)

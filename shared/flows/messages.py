@@ -69,7 +69,7 @@ def read_json(text: str) -> Any:
     """Plain or in base64: Event Grid has been seen to send both."""
     try:
         return json.loads(text if text.lstrip().startswith(("{", "[")) else base64.b64decode(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise UnreadableMessage("It is not JSON, either plain or in base64") from None
 
 

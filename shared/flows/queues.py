@@ -4,17 +4,15 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING
+
+lazy from azure.core.exceptions import HttpResponseError, ResourceExistsError, ResourceNotFoundError
+lazy from azure.storage.queue import QueueMessage
 
 from shared.app_settings import HOST_STORAGE_SETTING, STATE_SETTING, name_prefix
 from shared.errors import ConfigError
 from shared.storage_accounts import StorageAccount
 from shared.storage_faults import storage_errors
-
-if TYPE_CHECKING:
-    from azure.storage.queue import QueueMessage
-
-    from shared.workspace import Workspace
+lazy from shared.workspace import Workspace
 
 # Each is the end of a name: see queue_name.
 RUNS = "runs"
@@ -40,7 +38,7 @@ def queue_connection(settings: Mapping[str, str]) -> str:
     return STATE_SETTING if StorageAccount.from_setting(STATE_SETTING, settings) else HOST_STORAGE_SETTING
 
 
-def open_queue(workspace: "Workspace", queue: str) -> "Queue":
+def open_queue(workspace: Workspace, queue: str) -> Queue:
     def make() -> Queue:
         if (account := _account(workspace)) is None:
             raise ConfigError(f"There is no storage account for the queues; set {HOST_STORAGE_SETTING}")
@@ -49,14 +47,14 @@ def open_queue(workspace: "Workspace", queue: str) -> "Queue":
     return workspace.once(("queue", queue), make)
 
 
-def queue_depth(workspace: "Workspace") -> dict[str, int]:
+def queue_depth(workspace: Workspace) -> dict[str, int]:
     """About how many messages wait or are being handled, in RUNS and in ARRIVALS. Empty when embedded."""
     if _account(workspace) is None:
         return {}
     return {queue: open_queue(workspace, queue).depth() for queue in (RUNS, ARRIVALS)}
 
 
-def _account(workspace: "Workspace") -> StorageAccount | None:
+def _account(workspace: Workspace) -> StorageAccount | None:
     settings = workspace.settings
     return StorageAccount.from_setting(queue_connection(settings), settings) or workspace.state_account
 
@@ -72,8 +70,6 @@ class Queue:
 
     def send(self, text: str, delay: timedelta = timedelta(), life: timedelta | None = None) -> None:
         """Without a `life`, the message never expires."""
-        from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
-
         hidden, seconds = round(delay.total_seconds()), round(life.total_seconds()) if life else -1
         with self._errors():
             with suppress(ResourceNotFoundError):
@@ -83,10 +79,8 @@ class Queue:
                 self._client.create_queue()
             self._client.send_message(text, visibility_timeout=hidden, time_to_live=seconds)
 
-    def receive(self, most: int, hidden_for: timedelta) -> list["QueueMessage"]:
+    def receive(self, most: int, hidden_for: timedelta) -> list[QueueMessage]:
         """Up to `most` messages, which come back after `hidden_for` unless they are deleted."""
-        from azure.core.exceptions import ResourceNotFoundError
-
         # One page after another: requests side by side would race for the messages at the head.
         with self._errors(), suppress(ResourceNotFoundError):
             seconds = round(hidden_for.total_seconds())
@@ -101,10 +95,8 @@ class Queue:
             return messages
         return []
 
-    def delete(self, messages: Sequence["QueueMessage"]) -> None:
-        from azure.core.exceptions import HttpResponseError
-
-        def delete(message: "QueueMessage") -> None:
+    def delete(self, messages: Sequence[QueueMessage]) -> None:
+        def delete(message: QueueMessage) -> None:
             try:
                 self._client.delete_message(message)
             except HttpResponseError as error:
@@ -115,8 +107,6 @@ class Queue:
             list(self._deleters.map(delete, messages))
 
     def depth(self) -> int:
-        from azure.core.exceptions import ResourceNotFoundError
-
         with self._errors(), suppress(ResourceNotFoundError):
             return self._client.get_queue_properties().approximate_message_count or 0
         return 0

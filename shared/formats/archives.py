@@ -1,4 +1,4 @@
-"""The files inside gzip and zip."""
+"""The files inside gzip, Zstandard and zip."""
 
 import gzip
 import io
@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
+lazy from compression import zstd
 
 from isal import igzip, isal_zlib
 
@@ -35,22 +36,38 @@ _NOT_DATA = (
 )
 
 
-class _Gunzipped(igzip.IGzipFile):
-    """Refuses a bomb as it unfolds, since gzip does not state its size."""
+class _Limited(io.BufferedIOBase):
+    """Refuses a file that expands too far as it is read, since gzip and Zstandard need not state a size."""
+
+    def __init__(self, packed: BinaryIO, content: io.BufferedIOBase) -> None:
+        self._packed, self._content = packed, content
 
     def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
-        check_expansion(cast(Any, self.fileobj).tell(), self.tell())
+        data = self._content.read(-1 if size is None else size)
+        check_expansion(self._packed.tell(), self._content.tell())
         return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._content.seek(offset, whence)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
 
 
 @contextmanager
-def gunzipped(stream: BinaryIO) -> Iterator[BinaryIO]:
+def decompressed(stream: BinaryIO, compression: str) -> Iterator[BinaryIO]:
+    """Opens the content of a gzip or Zstandard file."""
+    opener = igzip.open if compression == "gzip" else zstd.open
     try:
-        with _Gunzipped(fileobj=stream, mode="rb") as inner:
-            yield cast(BinaryIO, inner)
-    except DAMAGE as error:
-        raise BadData(f"the file is cut short, damaged or not gzip; check `compression` ({error})") from None
+        with opener(stream, "rb") as content:
+            yield cast(BinaryIO, _Limited(stream, cast(io.BufferedIOBase, content)))
+    except (*DAMAGE, zstd.ZstdError) as error:
+        raise BadData(
+            f"the file is cut short, damaged or not {compression}; check `compression` ({error})"
+        ) from None
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.csv as csv
+lazy import pyarrow.compute as pc
 
 from shared.config.reading import ReadOptions
 from shared.errors import BadRow
@@ -73,8 +74,6 @@ class Parser:
 
         The batches are slices of one.
         """
-        import pyarrow.compute as pc
-
         divider = f"\n{_DIVIDER}{self._dialect.grammar.delimiter * (self._dialect.width - 1)}\n".encode()
         batch = self._parse(b"".join(data + divider for data, _ in stretches))
         if batch is None:
@@ -135,8 +134,6 @@ class Parser:
         if any(batch.column(position).null_count < batch.num_rows for position in spare):
             return None
         if all(batch.column(position).null_count for position in range(batch.num_columns)):
-            import pyarrow.compute as pc
-
             batch = batch.filter(reduce(pc.or_, (column.is_valid() for column in batch.columns)))
         return batch
 
@@ -160,8 +157,6 @@ class Parser:
 
 def _unspaced(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Without the one space after each delimiter."""
-    import pyarrow.compute as pc
-
     columns = batch.columns[:1]
     for column in batch.columns[1:]:
         bare = pc.if_else(pc.starts_with(column, " "), pc.utf8_slice_codeunits(column, 1), column)

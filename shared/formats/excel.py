@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import reduce
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from operator import iadd
 from types import NoneType
 from typing import Any, BinaryIO
@@ -39,7 +39,7 @@ _SPACE_FOR_T = bytes.maketrans(b"T", b" ")
 # Where JSON's spelling may not be ours: an exponent, minus zero, noise past 15 digits, or a padded fraction.
 _UNLIKE_JSON = r"\de|^-0$|^[-\d.]{16}|\.\d*0$"
 
-Numbered = tuple[int, list[Any]]  # a row's number, as Excel shows it, and its cells
+type Numbered = tuple[int, list[Any]]  # a row's number, as Excel shows it, and its cells
 
 
 def read_excel(stream: BinaryIO, options: ReadOptions, table: Sequence[str]) -> Iterator[Records]:
@@ -78,7 +78,7 @@ def read_excel(stream: BinaryIO, options: ReadOptions, table: Sequence[str]) -> 
     characters = sum(len(cell) for _, cells in first for cell in cells if type(cell) is str)
     size = min(_BATCH_CELLS // sheet.width, BATCH_BYTES // (characters // (len(first) or 1) + 1) + 1)
     yield _records(list(islice(rows, size)), chosen, options, facts)
-    while some := list(islice(rows, size)):
+    for some in batched(rows, size):
         yield _records(some, chosen, options, facts)
 
 
@@ -131,7 +131,7 @@ def _filled_rows(sheet: CalamineSheet, skip: int) -> Iterator[Numbered]:
 
 
 def _records(
-    rows: list[Numbered], chosen: Sequence[Chosen], options: ReadOptions, facts: dict[str, str]
+    rows: Sequence[Numbered], chosen: Sequence[Chosen], options: ReadOptions, facts: dict[str, str]
 ) -> Records:
     cells: list[Any] = reduce(iadd, (row for _, row in rows), [])
     width = len(rows[0][1]) if rows else 0

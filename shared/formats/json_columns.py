@@ -25,8 +25,8 @@ _MAX_UNORDERED_KEYS = 100  # a struct searches among all its keys for one that i
 _MANY_BRACKETS = rf"^(?:[^\[{{]*[\[{{]){{{MAX_NESTING + 1}}}"
 _PLAIN_TYPES = {int, bool, msgspec.Raw}
 
-Lines = Callable[[Sequence[int]], list[int]]
-Rows = list[Any]  # all dicts, or all of one `struct_of`
+type Lines = Callable[[Sequence[int]], list[int]]
+type Rows = list[Any]  # all dicts, or all of one `struct_of`
 
 
 def keys_of(rows: Rows) -> tuple[str, ...]:

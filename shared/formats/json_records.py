@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import batched
 from types import GenericAlias
 from typing import Any, BinaryIO
 
@@ -30,7 +31,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _NOT_FINITE = re.compile(rb"NaN|Infinity")  # as Python writes them
 _COMMA = re.compile(rb"\s*,")
 
-Piece = tuple[int, bytes]  # a record's line and its text
+type Piece = tuple[int, bytes]  # a record's line and its text
 
 
 def read_json(stream: BinaryIO, options: ReadOptions, lines_expected: bool) -> Iterator[Records]:
@@ -55,7 +56,7 @@ def _skip_space(text: Text) -> None:
 def _decoded(decode: Callable[[bytes], Any], data: bytes) -> Any:
     try:
         return decode(data)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return None
 
 
@@ -192,9 +193,9 @@ def _after_space(source: str, position: int) -> int:
 
 
 def _one_by_one(pieces: Sequence[Piece], options: ReadOptions, facts: dict[str, str]) -> Iterator[Records]:
-    for start in range(0, len(pieces), _LINES_AT_ONCE):
+    for some in batched(pieces, _LINES_AT_ONCE):
         rows, lines, bad = [], [], []
-        for line, raw in pieces[start : start + _LINES_AT_ONCE]:
+        for line, raw in some:
             try:
                 rows.append(_OBJECT.decode(raw))
                 lines.append(line)

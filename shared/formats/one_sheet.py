@@ -28,7 +28,7 @@ def _packed(records: Records) -> Callable[[], Records]:
 
 class _Reader:
     _room: ClassVar[threading.RLock] = threading.RLock()
-    _holder: ClassVar["_Reader | None"] = None
+    _holder: ClassVar[_Reader | None] = None
 
     def __init__(self, parts: Iterator[Records]) -> None:
         self._parts = parts

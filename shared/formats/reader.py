@@ -10,6 +10,12 @@ from shared.errors import BadData
 from shared.formats.records import Records
 from shared.formats.totals import without_totals
 from shared.formats.units import without_units
+lazy from shared.formats.archives import data_members, decompressed, opened_zip, unpacked
+lazy from shared.formats.delimited import read_delimited
+lazy from shared.formats.excel import read_excel
+lazy from shared.formats.json_records import read_json
+lazy from shared.formats.one_sheet import one_sheet_at_a_time
+lazy from shared.formats.parquet import read_parquet
 
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys(["tsv", "tab"], "tsv"),
@@ -18,8 +24,8 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys(["parquet", "parq", "pq"], "parquet"),
     **dict.fromkeys(["xlsx", "xlsm", "xls", "xlsb", "ods"], "excel"),
 }
-_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zip": "zip"}
-_UNREAD = {"7z", "avro", "bz2", "doc", "docx", "orc", "pdf", "png", "rar", "tar", "tgz", "xml", "xz", "zst"}
+_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "zip": "zip"}
+_UNREAD = {"7z", "avro", "bz2", "doc", "docx", "orc", "pdf", "png", "rar", "tar", "tgz", "xml", "xz"}
 
 
 def read_records(
@@ -33,8 +39,8 @@ def read_records(
     compression = compression_of(name, options)
     if compression == "zip":
         return _read_zip(stream, options, names)
-    if compression == "gzip":
-        return _read_gzip(stream, name, options, names)
+    if compression != "none":
+        return _read_compressed(stream, name, options, names)
     return _read(stream, name, options, names)
 
 
@@ -81,21 +87,12 @@ def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str
         )
     format = format_of(name, options)
     if format == "parquet":
-        from shared.formats.parquet import read_parquet
-
         yield from read_parquet(stream, options)
     elif format == "excel":
-        from shared.formats.excel import read_excel
-        from shared.formats.one_sheet import one_sheet_at_a_time
-
         yield from data_rows(one_sheet_at_a_time(read_excel(stream, options, names)), options)
     elif format in ("json", "jsonl"):
-        from shared.formats.json_records import read_json
-
         yield from read_json(stream, options, lines_expected=format == "jsonl")
     else:
-        from shared.formats.delimited import read_delimited
-
         yield from data_rows(read_delimited(stream, options, format == "tsv", names), options)
 
 
@@ -106,23 +103,22 @@ def data_rows(parts: Iterable[Records], options: ReadOptions) -> Iterator[Record
 def _read_packed(
     stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str]
 ) -> Iterator[Records]:
-    from shared.formats.archives import unpacked
-
     seeks = format_of(name, options) in ("parquet", "excel")
     with unpacked(stream) if seeks else nullcontext(stream) as content:
         yield from _read(content, name, options, names)
 
 
-def _read_gzip(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str]) -> Iterator[Records]:
-    from shared.formats.archives import gunzipped
-
-    with gunzipped(stream) as inner:
+def _read_compressed(
+    stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str]
+) -> Iterator[Records]:
+    if not stream.read(1):  # an empty file is not a Zstandard frame
+        return
+    stream.seek(0)
+    with decompressed(stream, compression_of(name, options)) as inner:
         yield from _read_packed(inner, name, options, names)
 
 
 def _read_zip(stream: BinaryIO, options: ReadOptions, names: Sequence[str]) -> Iterator[Records]:
-    from shared.formats.archives import data_members, opened_zip
-
     if not stream.read(1):
         return
     with opened_zip(stream) as archive:

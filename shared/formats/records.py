@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from shared.errors import BadRow
 
@@ -18,8 +19,6 @@ DELIMITER_KEY = b"lakeload.delimiter"  # in the schema's metadata
 
 def mixed(values: pa.Array, is_plain: pa.Array, meaning: dict[bytes, bytes] | None) -> pa.Array:
     """A column of both numbers and texts, in two parts, so that 1.500 is read as its own row means it."""
-    import pyarrow.compute as pc
-
     null = pa.scalar(None, pa.string())
     plain, text = pc.if_else(is_plain, values, null), pc.if_else(is_plain, null, values)
     origins = [(each or {}).get(TEXT_KEY, b"").decode() for each in (PLAIN, meaning)]

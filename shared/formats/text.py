@@ -12,6 +12,7 @@ _LONE_RETURN = re.compile(rb"\r(?!\n)")
 _SIGNATURES = {
     b"PAR1\x15": "is Parquet; set `format: parquet`",
     b"\x1f\x8b": "is compressed; set `compression: gzip`",
+    b"\x28\xb5\x2f\xfd": "is compressed; set `compression: zstd`",
     b"PK\x03\x04": "is a workbook or a zip; set `format: excel` or `compression: zip`",
     b"\xd0\xcf\x11\xe0": "is a workbook; set `format: excel`",
 }

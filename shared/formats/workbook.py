@@ -117,7 +117,7 @@ def _sheet_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
         links = ElementTree.fromstring(archive.read(entries["xl/_rels/workbook.xml.rels"]))
         target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
         return entries["xl/" + target.lower().removeprefix("/").removeprefix("xl/")]
-    except (KeyError, StopIteration, ElementTree.ParseError):
+    except KeyError, StopIteration, ElementTree.ParseError:
         raise BadData(f"the workbook is damaged: sheet {name!r} is listed but missing") from None
 
 

@@ -4,6 +4,8 @@ from contextlib import suppress
 from typing import Any, Literal
 
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
+lazy from pyarrow import csv
 
 ROW_GROUP_BYTES = 16 * 2**20  # in memory
 
@@ -20,15 +22,11 @@ class FileWriter:
         self._held_bytes = 0
         self._stream = pa.PythonFile(stream, mode="w")
         if format == "parquet":
-            import pyarrow.parquet as pq
-
             # A column of mostly distinct values gives up its dictionary early, which halves the time.
             self._writer = pq.ParquetWriter(
                 self._stream, schema, compression="snappy", dictionary_pagesize_limit=128 << 10
             )
         else:
-            from pyarrow import csv
-
             self._writer = csv.CSVWriter(
                 self._stream, schema, write_options=csv.WriteOptions(batch_size=8192)
             )

@@ -7,19 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from azure.functions import Context
 
 from shared.app_settings import CONFIG_SETTING
 from shared.errors import LakeloadError
 from shared.redaction import describe_error
 from shared.run_logging import label
+lazy from shared.workspace import Workspace
 
-if TYPE_CHECKING:
-    from azure.functions import Context
-
-    from shared.workspace import Workspace
-
-_invocation: ContextVar["Context | None"] = ContextVar("invocation", default=None)
+_invocation: ContextVar[Context | None] = ContextVar("invocation", default=None)
 
 
 class AppWorkspace:
@@ -31,16 +28,14 @@ class AppWorkspace:
         for sdk in ("azure.core", "azure.identity"):  # they log every request
             logging.getLogger(sdk).setLevel(logging.WARNING)
 
-    def __call__(self) -> "Workspace":
+    def __call__(self) -> Workspace:
         """Raises ConfigError for as long as the configuration is wrong."""
-        from shared.workspace import Workspace
-
         with self._lock:
             self._workspace = self._workspace or Workspace.open(self._path)
             return self._workspace
 
     @contextmanager
-    def invocation(self, context: "Context | None" = None) -> Iterator["Workspace"]:
+    def invocation(self, context: Context | None = None) -> Iterator[Workspace]:
         """The host logs whatever a function raises, with its causes, and a driver's error may hold a secret.
 
         Without the `context`, it drops the lines that the function's other threads log.

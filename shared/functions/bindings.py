@@ -4,17 +4,15 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from azure.functions import QueueMessage
 
 from shared.app_settings import BLOB_TRIGGER_SETTING
 from shared.errors import ConfigError
 from shared.flows.queues import queue_connection, queue_name
 from shared.storage_accounts import StorageAccount
-
-if TYPE_CHECKING:
-    from azure.functions import QueueMessage
-
-    from shared.workspace import Workspace
+lazy from shared.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,11 @@ def on_queue(queue: str) -> dict[str, Any]:
     return {"arg_name": "message", "queue_name": name, "connection": connection}
 
 
-def text_of(message: "QueueMessage") -> str:
+def text_of(message: QueueMessage) -> str:
     return message.get_body().decode(errors="replace")
 
 
-def blob_sources(open_workspace: Callable[[], "Workspace"]) -> list[BlobSource]:
+def blob_sources(open_workspace: Callable[[], Workspace]) -> list[BlobSource]:
     """A wrong configuration gives none, so that the app still starts and its timer logs the fault."""
     try:
         workspace = open_workspace()

@@ -15,7 +15,7 @@ _WAIT_AFTER_FAULT = 60  # seconds
 _KEPT = timedelta(days=1)  # far longer than a repeat of the message that started it can take
 
 
-def orchestrate(context: DurableOrchestrationContext) -> Generator[Any, Any, None]:
+def orchestrate(context: DurableOrchestrationContext) -> Generator[Any, Any]:
     """One turn and one timer, and then it begins anew, so that its history never grows."""
     driving = context.get_input(dict)
     turn = context.call_activity(ACTIVITY, driving | {"now": context.current_utc_datetime.timestamp()})

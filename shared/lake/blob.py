@@ -10,21 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from obstore.exceptions import BaseError
 from obstore.store import AzureStore
+lazy from obstore import GetOptions, ObjectMeta
 
 from shared.credentials import azure_credential
 from shared.errors import ConfigError, FileChanged, FileUnavailable, LakeloadError
 from shared.lake.base import Lake, LakeFile
 from shared.lake.streams import VersionStream
 from shared.storage_accounts import CONNECT_SECONDS, READ_SECONDS, RETRIES, StorageAccount
-
-if TYPE_CHECKING:
-    from obstore import GetOptions, ObjectMeta
-
-    from shared.lake.blob_sdk import SdkContainer
+lazy from shared.lake.blob_sdk import SdkContainer
 
 REQUESTS_AT_ONCE = 32
 BLOCK = 4 * 1024 * 1024  # the most bytes of a stream that are fetched in one piece
@@ -186,9 +183,7 @@ class BlobLake(Lake):
         )
 
     @cached_property
-    def _sdk(self) -> "SdkContainer":
-        from shared.lake.blob_sdk import SdkContainer
-
+    def _sdk(self) -> SdkContainer:
         return SdkContainer(self.account, self.container)
 
 
@@ -226,7 +221,7 @@ class _BlobStream(VersionStream):
         super().close()
 
 
-def _as_file(entry: "ObjectMeta") -> LakeFile:
+def _as_file(entry: ObjectMeta) -> LakeFile:
     return LakeFile(entry["path"], entry["size"], entry["last_modified"], (entry["e_tag"] or "").strip('"'))
 
 

@@ -7,14 +7,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from azure.core import MatchConditions
+lazy from azure.core.exceptions import HttpResponseError, ResourceModifiedError, ResourceNotFoundError
+lazy from azure.storage.blob import BlobBlock, ContentSettings
 
 from shared.lake.blob import BlobLake
 from shared.lake.drafts import Draft, Outlet, Sealed
 from shared.storage_faults import error_code
-
-if TYPE_CHECKING:
-    from shared.lake.blob_sdk import SdkContainer
+lazy from shared.lake.blob_sdk import SdkContainer
 
 BLOCK = 4 * 2**20  # bytes; a blob has at most 50,000 blocks
 BLOCKS_IN_FLIGHT = 3
@@ -33,9 +35,7 @@ class BlobOutlet(Outlet):
         self._lake = lake
 
     @cached_property
-    def _sdk(self) -> "SdkContainer":
-        from shared.lake.blob_sdk import SdkContainer
-
+    def _sdk(self) -> SdkContainer:
         return SdkContainer(self._lake.account, self._lake.container)
 
     def draft(self, path: str, replaces: str | None = None) -> Draft:
@@ -52,18 +52,12 @@ class BlobOutlet(Outlet):
 
     def is_intact(self, sealed: Sealed) -> bool:
         """With a hierarchical namespace, a reader that moves the folder takes the blocks with it."""
-        from azure.core.exceptions import ResourceNotFoundError
-
         staged = set()
         with self._sdk.writing(sealed.path) as blob, suppress(ResourceNotFoundError):
             staged = {block.id for block in blob.get_block_list("uncommitted")[1]}
         return all(_block_id(sealed.id, number) in staged for number in range(sealed.blocks))
 
     def publish(self, sealed: Sealed) -> bool:
-        from azure.core import MatchConditions
-        from azure.core.exceptions import HttpResponseError
-        from azure.storage.blob import BlobBlock, ContentSettings
-
         # A commit discards every other uncommitted block, so a late repeat of this one must be refused.
         condition: dict[str, Any] = {"match_condition": MatchConditions.IfMissing}
         if sealed.replaces:
@@ -86,9 +80,6 @@ class BlobOutlet(Outlet):
         return sealed.replaces is None and age < SURELY_KEPT
 
     def withdraw(self, sealed: Sealed) -> None:
-        from azure.core import MatchConditions
-        from azure.core.exceptions import ResourceModifiedError, ResourceNotFoundError
-
         if (found := self._found(sealed.path)) and found[0] == sealed.id:
             with (
                 self._sdk.writing(sealed.path) as blob,
@@ -104,8 +95,6 @@ class BlobOutlet(Outlet):
 
     def _found(self, path: str) -> tuple[str | None, str] | None:
         """The draft that the blob came from, and its ETag."""
-        from azure.core.exceptions import ResourceNotFoundError
-
         with self._sdk.writing(path) as blob, suppress(ResourceNotFoundError):
             properties = blob.get_blob_properties()
             # Another tool may have replaced the metadata; an empty blob has no blocks.

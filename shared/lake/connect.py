@@ -10,6 +10,9 @@ from shared.lake.base import Lake
 from shared.lake.drafts import Outlet
 from shared.lake.folder import FolderLake
 from shared.storage_accounts import StorageAccount
+lazy from shared.lake.blob import BlobLake
+lazy from shared.lake.blob_outlet import BlobOutlet
+lazy from shared.lake.folder_outlet import FolderOutlet
 
 
 def open_lake(connection: Connection, directory: Path) -> Lake:
@@ -24,12 +27,7 @@ def open_lake(connection: Connection, directory: Path) -> Lake:
 def open_outlet(lake: Lake, stream: str) -> Outlet:
     """The lake's write side."""
     if isinstance(lake, FolderLake):
-        from shared.lake.folder_outlet import FolderOutlet
-
         return FolderOutlet(lake, stream)
-    from shared.lake.blob import BlobLake
-    from shared.lake.blob_outlet import BlobOutlet
-
     assert isinstance(lake, BlobLake)
     return BlobOutlet(lake)
 
@@ -43,6 +41,4 @@ def _folder_lake(folder: Path, directory: Path) -> Lake:
 
 @lru_cache(maxsize=64)  # a running app keeps its connections and tokens
 def _blob_lake(storage: str, container: str) -> Lake:
-    from shared.lake.blob import BlobLake
-
     return BlobLake(StorageAccount(storage), container)

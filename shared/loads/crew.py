@@ -15,7 +15,7 @@ from shared.loads.loaders import loader_for, persist
 from shared.loads.units import Loader, RunContext, Totals, Unit
 from shared.workspace import Workspace
 
-Progress = Callable[[int, int, Totals], None]  # units done, units in all, and what they committed
+type Progress = Callable[[int, int, Totals], None]  # units done, units in all, and what they committed
 
 SLOT_LEASE = timedelta(minutes=1)  # how long a dead worker keeps its slot
 _SLOT_POLL_SECONDS = 0.25

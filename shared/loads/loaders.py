@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
@@ -12,8 +11,11 @@ from shared.errors import FileChanged, LostRace, TransientError
 from shared.loads.units import Loader
 from shared.retrying import retry
 from shared.workspace import Workspace
-
-T = TypeVar("T")
+lazy from shared.loads.files.loader import FileLoader
+lazy from shared.loads.lakes.file_loader import LakeFileLoader
+lazy from shared.loads.lakes.row_loader import LakeRowLoader
+lazy from shared.loads.rows.loader import RowLoader
+lazy from shared.loads.sql_step import SqlStep
 
 _RACES = 25
 
@@ -23,29 +25,19 @@ def loader_for(workspace: Workspace, name: str) -> Loader:
 
     def make() -> Loader:
         if isinstance(step := workspace.runnable(name), SqlPipeline):
-            from shared.loads.sql_step import SqlStep
-
             return SqlStep(workspace, name, step.sql)
         if isinstance(step.sink, LakeSink) and isinstance(step.source, FileSource):
-            from shared.loads.lakes.file_loader import LakeFileLoader
-
             return LakeFileLoader(workspace, name)
         if isinstance(step.sink, LakeSink):
-            from shared.loads.lakes.row_loader import LakeRowLoader
-
             return LakeRowLoader(workspace, name)
         if not isinstance(step.source, FileSource):
-            from shared.loads.rows.loader import RowLoader
-
             return RowLoader(workspace, name)
-        from shared.loads.files.loader import FileLoader
-
         return FileLoader(workspace, name)
 
     return workspace.once(("loader", name), make)
 
 
-def persist(workspace: Workspace, action: Callable[[], T], patience: float | None = None) -> T:
+def persist[T](workspace: Workspace, action: Callable[[], T], patience: float | None = None) -> T:
     """Each new try reads the ledger and the source afresh, so one whose commit went unanswered is safe."""
 
     def through_races() -> T:

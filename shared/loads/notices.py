@@ -14,6 +14,7 @@ from shared.errors import LakeloadError, TransientError
 from shared.loads.identifiers import new_id, text_hash, timestamp
 from shared.redaction import describe_error, redact
 from shared.workspace import Workspace
+lazy from shared.endpoints import call
 
 log = logging.getLogger("lakeload")
 
@@ -53,8 +54,6 @@ def deliver_owed(workspace: Workspace) -> None:
 
 
 def _deliver(workspace: Workspace, name: str) -> None:
-    from shared.endpoints import call
-
     webhook, store = _webhook(workspace, name), workspace.store
     turn = webhook and workspace.leases.acquire(f"notice {name}", str(new_id()), timedelta(minutes=1))
     if not (webhook and turn):

@@ -3,12 +3,9 @@
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def prefetched(items: Generator[T, None, None]) -> Generator[T, None, None]:
+def prefetched[T](items: Generator[T]) -> Generator[T]:
     """The same items, none of which may be None."""
     with closing(items), ThreadPoolExecutor(1, "lakeload-prefetch") as thread:
         coming = thread.submit(next, items, None)

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple, Protocol
 
 DUTY = "duty"  # in the details of a step's run
 
@@ -24,7 +22,7 @@ class Totals:
     rows: int = 0
     bad_rows: int = 0
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         return Totals(self.files + other.files, self.rows + other.rows, self.bad_rows + other.bad_rows)
 
 
@@ -66,7 +64,7 @@ class RunContext:
     def duty(self) -> Duty:
         return Duty(*self.step_duty or ("", self.run_id))
 
-    def watching(self, items: Iterable[T]) -> Iterator[T]:
+    def watching[T](self, items: Iterable[T]) -> Iterator[T]:
         """The same items, with a check before each."""
         for item in items:
             self.check()

@@ -4,17 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from typing import Generic, TypeVar
 
 from shared.errors import TransientError
-
-K = TypeVar("K")
-T = TypeVar("T")
 
 _AT_ONCE = 8
 
 
-class Questions(Generic[K, T]):
+class Questions[K, T]:
     """To one service. The first goes alone, so that a service which is down gets a single call."""
 
     def __init__(self, questions: Mapping[K, Callable[[], T]], first: Callable[[], object]) -> None:

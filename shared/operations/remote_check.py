@@ -29,5 +29,5 @@ def check_app(url: str) -> list[Finding]:
         return [
             Finding(it["subject"], Level(it["level"]), it["message"]) for it in json.loads(answer)["findings"]
         ]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise LakeloadError(f"{parts.hostname} did not answer as lakeload does") from None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from shared.config.file_source import FileSource
 from shared.control.pauses import Pauses
@@ -16,9 +16,7 @@ from shared.loads.loaders import loader_for, persist
 from shared.operations.everything import pipeline_names
 from shared.operations.ledgers import as_recorded, file_loader, has_ledger, record
 from shared.workspace import Workspace
-
-if TYPE_CHECKING:
-    from shared.loads.lakes.file_loader import LakeFileLoader
+lazy from shared.loads.lakes.file_loader import LakeFileLoader
 
 
 @dataclass(frozen=True)

@@ -170,7 +170,7 @@ class Digits:
     scale: pa.Array
 
     @staticmethod
-    def of(plain: pa.Array) -> "Digits":
+    def of(plain: pa.Array) -> Digits:
         parts = extract(plain, r"(?P<sign>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<power>-?\d+))?")
         padded = pc.ascii_ltrim(joined(parts["whole"], parts["fraction"]), "0")
         digits = pc.ascii_rtrim(padded, "0")

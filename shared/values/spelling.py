@@ -30,11 +30,11 @@ class Spelling:
     offset_seen: bool = False
 
     @staticmethod
-    def of(options: ReadOptions) -> "Spelling":
+    def of(options: ReadOptions) -> Spelling:
         implied = {",": ".", ".": ","}.get(options.thousands or "")
         return Spelling(options.decimal or implied, options.thousands, options.date_format)
 
-    def by_machine(self) -> "Spelling":
+    def by_machine(self) -> Spelling:
         return replace(self, decimal=".", thousands="", machine=True)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import msgspec
 
 from shared.columns import ColumnType
 from shared.values.arrays import Faults, buffer_bytes, greatest, lost, lowered, map_distinct, only
@@ -58,8 +59,6 @@ def _encoded_lengths(text: pa.Array, codec: str) -> pa.Array:
 
 def check_json(text: pa.Array, type: ColumnType, known_valid: bool, faults: Faults) -> pa.Array:
     if not known_valid:
-        import msgspec
-
         decode = msgspec.json.Decoder(msgspec.Raw).decode
 
         def invalid(value: str) -> bool:

@@ -35,7 +35,7 @@ class Request:
         check_length(len(self.body))
         try:
             is_empty = not self.body.strip() or json.loads(self.body) == {}
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             is_empty = False
         if not is_empty:
             raise Refusal(

@@ -20,7 +20,7 @@ log = logging.getLogger("lakeload")
 BASE = "/api/v1"
 KEY_PARAMETER = "code"  # where the Functions host looks for a key, besides its header
 
-Start = Callable[[Workspace, str], Run]
+type Start = Callable[[Workspace, str], Run]
 
 
 @dataclass(frozen=True)

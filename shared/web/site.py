@@ -6,11 +6,10 @@ from shared.web import api, views
 from shared.web.exchange import Reply, Request, json_reply
 from shared.web.routing import Call, Route, Start, answer
 from shared.workspace import Workspace
+lazy from shared.web.openapi import document
 
 
 def get_openapi(call: Call) -> Reply:
-    from shared.web.openapi import document
-
     return json_reply(document(api.ROUTES))
 
 

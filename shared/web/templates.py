@@ -4,22 +4,19 @@ import base64
 import hashlib
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shared.presenting import cell_text
 from shared.redaction import redact_value
 from shared.web.exchange import Reply, html_reply
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
 PAGE_PATH = "/api/ui"
 
 
 @cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
+def _templates() -> Environment:
     loader = PackageLoader("shared.web", "page")
     templates = Environment(
         loader=loader, autoescape=True, finalize=_redacted, undefined=StrictUndefined, trim_blocks=True

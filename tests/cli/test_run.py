@@ -1,3 +1,5 @@
+from importlib.metadata import version
+
 from tests.support.command import lakeload
 
 
@@ -8,6 +10,11 @@ def test_run_then_runs(embedded):
     assert lakeload("run", "orders", "--json", project=embedded).json[0]["rows"] == 0
     assert [run["rows"] for run in lakeload("runs", "--json", project=embedded).json] == [0, 2]
     assert lakeload("runs", project=embedded).out.count("succeeded") == 2
+
+
+def test_the_version_is_that_of_the_installed_package():
+    result = lakeload("--version")
+    assert (result.code, result.out) == (0, f"lakeload {version('lakeload')}\n")
 
 
 def test_a_dry_run_loads_nothing(embedded):

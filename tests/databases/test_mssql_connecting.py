@@ -1,7 +1,10 @@
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from azure.core.credentials import AccessToken
 
@@ -10,6 +13,7 @@ from shared.databases.mssql import SqlServer, driver, faults
 from shared.databases.mssql.address import connection_string, parse_address
 from shared.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
 from tests.support.mssql import run
+from tests.support.project import Project
 
 HOST = "acme.database.windows.net"
 PORTAL_ADO = (
@@ -147,3 +151,14 @@ def test_an_unverified_certificate_is_refused_by_default(mssql_url):
     with pytest.raises(LakeloadError, match="add TrustServerCertificate=yes") as raised:
         run(SqlServer(mssql_url.partition("?")[0]), "SELECT 1")
     assert not isinstance(raised.value, TransientError)
+
+
+def test_parquet_loads_after_a_connection_in_a_new_process(tmp_path, mssql_url):
+    """The driver loads the system's OpenSSL, which may be older than the one that Python needs."""
+    with Project(tmp_path, mssql_url) as project:
+        project.configure(source={"files": "*.parquet"})
+        pq.write_table(pa.table({"id": [1, 2]}), project.inbox / "a.parquet")
+        command = [sys.executable, "-m", "shared", "run", "--config", project.config_path]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        assert project.rows() == [(1,), (2,)]

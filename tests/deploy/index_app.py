@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+lazy from shared.credentials import use_credential
+
 SUPPORT = Path(__file__).parents[1] / "support"
 
 
@@ -20,8 +22,6 @@ def index(directory, settings, python=sys.executable):
 
 if __name__ == "__main__":
     sys.path.append(str(Path.cwd()))
-    from shared.credentials import use_credential
-
     use_credential(object())  # indexing signs in to nothing
     worker = runpy.run_path(str(SUPPORT / "worker.py"))["Worker"](Path.cwd())
     print(json.dumps({name: function.bindings for name, function in worker.functions.items()}))

@@ -1,9 +1,10 @@
-"""Parquet, gzip and zip, and the limits of every format."""
+"""Parquet, gzip, Zstandard and zip, and the limits of every format."""
 
 import gzip
 import io
 import random
 import zipfile
+from compression import zstd
 from datetime import datetime
 from decimal import Decimal
 
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from shared.errors import BadData
-from shared.formats.archives import gunzipped
+from shared.formats.archives import decompressed
 from shared.formats.limits import MB
 
 
@@ -40,6 +41,8 @@ def test_parquet_from_spark(table):
         ("a.csv.gz", gzip.compress(b"id\n1\n") + gzip.compress(b"2\n")),
         ("a.JSONL.GZ", gzip.compress(b'{"id":1}\n{"id":2}\n')),
         ("a.parquet.gz", gzip.compress(parquet({"id": [1, 2]}))),
+        ("a.csv.zst", zstd.compress(b"id\n1\n") + zstd.compress(b"2\n")),
+        ("a.parquet.zst", zstd.compress(parquet({"id": [1, 2]}))),
         ("a.zip", zipped({"b.json": '{"id":2}', "a.csv": "id\n1\n", "__MACOSX/._a.csv": "", "README": "Hi"})),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -51,6 +54,10 @@ def test_an_archive_reads_as_what_it_holds(table, name, content):
 REFUSED = {
     "cut.csv.gz": (lambda: gzip.compress(b"id\n1\n")[:-6], "cut short"),
     "packed.csv": (lambda: gzip.compress(b"id\n1\n"), "set `compression: gzip`"),
+    "cut.csv.zst": (lambda: zstd.compress(b"id\n1\n")[:-2], "cut short"),
+    "plain.csv.zst": (lambda: b"id\n1\n", "not zstd"),
+    "zstd.csv": (lambda: zstd.compress(b"id\n1\n"), "set `compression: zstd`"),
+    "swollen.csv.zst": (lambda: zstd.compress(b"a,b\n1,2" + b"\n" * 70 * MB), "more than 500 times its size"),
     "cut.parquet": (lambda: parquet({"id": [1]})[:-6], "cut short"),
     "faulty.zip": (
         lambda: zipped({"a.csv": "id,qty\n1,2\n3\n"}),
@@ -80,7 +87,7 @@ def test_damage_and_limits_name_their_cause(refusal, name):
 
 
 def _gunzip(packed):
-    with gunzipped(io.BytesIO(packed)) as stream:
+    with decompressed(io.BytesIO(packed), "gzip") as stream:
         return b"".join(iter(lambda: stream.read(2**20), b""))
 
 

@@ -107,7 +107,7 @@ def test_common_types_arrive_exactly(copying, database_url, sink_url):
         project.copy(cursor="id")
         assert (project.copied(), project.copied(), project.table().key) == (2, 0, ("id",))
         (_, *values), (_, *nulls) = project.rows()
-        assert tuple(map(as_kind_of, expected, values)) == expected
+        assert tuple(map(as_kind_of, expected, values, strict=True)) == expected
         assert nulls == [None] * len(types)
 
 

@@ -9,6 +9,12 @@ from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import pytest
+lazy import psycopg
+lazy import pymysql
+lazy import pyodbc
+
+lazy from shared.databases.mssql import SqlServer
+lazy from shared.databases.mssql.driver import odbc
 
 
 def required_setting(name: str) -> str:
@@ -37,8 +43,6 @@ def with_database(url: str, name: str) -> str:
 
 @contextmanager
 def postgres_database() -> Iterator[str]:
-    import psycopg
-
     server, name = required_setting("LAKELOAD_TEST_POSTGRES"), unique_name()
     with reaching("LAKELOAD_TEST_POSTGRES", psycopg.OperationalError):
         admin = psycopg.connect(server, autocommit=True, connect_timeout=30)
@@ -52,8 +56,6 @@ def postgres_database() -> Iterator[str]:
 
 @contextmanager
 def mysql_database() -> Iterator[str]:
-    import pymysql
-
     server, name = required_setting("LAKELOAD_TEST_MYSQL"), unique_name()
     url = urlsplit(server)
     with reaching("LAKELOAD_TEST_MYSQL", pymysql.OperationalError):
@@ -103,27 +105,22 @@ def mssql_database() -> Iterator[str]:
 @cache
 def _mssql_admin(server: str):
     """One for the whole run: a login and its first statements are slow."""
-    from shared.databases.mssql import SqlServer
-    from shared.databases.mssql.driver import odbc
-
     with reaching("LAKELOAD_TEST_MSSQL", odbc().Error):
         return SqlServer(with_database(server, "master")).connect()
 
 
 def _change_mssql_database(admin, verb: str, name: str) -> None:
-    from pyodbc import Error
-
     # Any connection that the test left open blocks the drop, and one that is killed takes a moment to go.
     # Two test processes that create databases at once can also get in each other's way.
     for patience in reversed(range(100)):
         try:
             admin.execute(f"{verb} DATABASE {name}")
             return
-        except Error:
+        except pyodbc.Error:
             if not patience:
                 raise
         sessions = "SELECT session_id FROM sys.dm_exec_sessions WHERE database_id = DB_ID(?)"
         for (session,) in admin.execute(sessions, name).fetchall():
-            with suppress(Error):
+            with suppress(pyodbc.Error):
                 admin.execute(f"KILL {session}")
         time.sleep(0.05)

@@ -7,6 +7,9 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+lazy from azure.core.exceptions import ResourceNotFoundError, ServiceRequestError
+lazy from azure.storage.blob import BlobServiceClient, ContainerClient
+
 from tests.support.databases import reaching, required_setting, unique_name
 
 
@@ -18,9 +21,6 @@ class NoTokens:
 
 
 def azurite_connection_string() -> str:
-    from azure.core.exceptions import ServiceRequestError
-    from azure.storage.blob import BlobServiceClient
-
     text = required_setting("LAKELOAD_TEST_AZURITE")
     with reaching("LAKELOAD_TEST_AZURITE", ServiceRequestError):
         BlobServiceClient.from_connection_string(text, retry_total=0).get_account_information()
@@ -29,9 +29,6 @@ def azurite_connection_string() -> str:
 
 @contextmanager
 def fresh_container(connection_string: str) -> Iterator:
-    from azure.core.exceptions import ResourceNotFoundError
-    from azure.storage.blob import ContainerClient
-
     with ContainerClient.from_connection_string(connection_string, unique_name(), retry_total=0) as client:
         client.create_container()
         try:

@@ -6,10 +6,10 @@ runs:
   steps:
     - uses: actions/setup-python@v6
       with:
-        python-version: "3.13"
+        python-version-file: .python-version
     - uses: actions/setup-node@v5
       with:
-        node-version: "22"
+        node-version: "26"
     - name: Remove the runner's MySQL, which MariaDB cannot be installed beside
       shell: bash
       run: |

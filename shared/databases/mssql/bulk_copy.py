@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
+lazy import mssql_python
 
 from shared.credentials import azure_credential
 from shared.databases.mssql.address import Address, connection_string
@@ -23,10 +23,8 @@ from shared.databases.pool import discard
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError
 from shared.redaction import describe_error
-
-if TYPE_CHECKING:
-    from shared.databases.mssql.database import SqlServer
-    from shared.databases.mssql.session import SqlServerSession
+lazy from shared.databases.mssql.database import SqlServer
+lazy from shared.databases.mssql.session import SqlServerSession
 
 log = logging.getLogger("lakeload")
 _copying = ContextVar("copying", default=False)
@@ -49,7 +47,7 @@ _KEYWORDS = {
 class _Feed:
     """Hands batches to the driver, and keeps their error, which the driver would turn into text."""
 
-    def __init__(self, session: "SqlServerSession", batches: Iterator[pa.RecordBatch]) -> None:
+    def __init__(self, session: SqlServerSession, batches: Iterator[pa.RecordBatch]) -> None:
         self._session, self._batches = session, batches
         self.rows = 0
         self.error: BaseException | None = None
@@ -70,7 +68,7 @@ class _Feed:
 
 
 def bulk_copy(
-    session: "SqlServerSession", table: Table, head: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
+    session: SqlServerSession, table: Table, head: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
 ) -> tuple[TableName, int] | None:
     """The filled table and the rows sent to it; or None, with `rest` untouched, where it cannot start."""
     # The batches of one copy may be loading other rows, and the driver cannot nest.
@@ -99,7 +97,7 @@ def bulk_copy(
     return name, feed.rows
 
 
-def _sweep(database: "SqlServer") -> None:
+def _sweep(database: SqlServer) -> None:
     with database.transaction() as side:
         side.execute(_IMPATIENT)
         for (name,) in side.query(_STAGING_TABLES, [database.ledger_schema]):
@@ -110,7 +108,7 @@ def _sweep(database: "SqlServer") -> None:
                 )
 
 
-def _create(database: "SqlServer", table: Table) -> None:
+def _create(database: SqlServer, table: Table) -> None:
     with database.transaction() as side:
         side.execute(_IMPATIENT)
         for statement in database.create_table_sql(table):
@@ -120,8 +118,6 @@ def _create(database: "SqlServer", table: Table) -> None:
 
 
 def _copy(address: Address, table: str, rows: pa.RecordBatchReader) -> None:
-    import mssql_python
-
     mssql_python.pooling(enabled=False)  # an idle connection would keep a serverless database awake
     keywords = {name: value for name, value in address.keywords.items() if name in _KEYWORDS}
     connection = mssql_python.connect(

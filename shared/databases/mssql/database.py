@@ -14,6 +14,7 @@ from shared.databases.mssql.session import SqlServerSession
 from shared.databases.placeholders import scanner
 from shared.databases.tables import TableName
 from shared.errors import LakeloadError
+lazy from shared.databases.mssql.reading import read
 
 _STRUCTURE = scanner(*QUOTED, r"[()]", r"(?i:\bSELECT\b(?:\s+DISTINCT\b)?)")
 
@@ -39,8 +40,6 @@ class SqlServer(Database):
 
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
-        from shared.databases.mssql.reading import read
-
         with self.transaction() as session, read(cast(SqlServerSession, session), sql, parameters) as result:
             yield result
 

@@ -2,11 +2,14 @@
 
 import platform
 import re
+import ssl  # noqa: F401 - once the driver has loaded the system's OpenSSL, Python's own cannot load
 import struct
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+lazy from azure.core.exceptions import AzureError, ClientAuthenticationError
 
 from shared.credentials import azure_credential
 from shared.databases.mssql.address import Address, connection_string
@@ -52,8 +55,6 @@ def open_connection(address: Address) -> Any:
 
 
 def token_attributes() -> dict[int, bytes]:
-    from azure.core.exceptions import AzureError, ClientAuthenticationError
-
     try:
         token = azure_credential().get_token(_SCOPE).token.encode("utf-16-le")
     except ClientAuthenticationError as error:

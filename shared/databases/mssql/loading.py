@@ -7,7 +7,7 @@ and an error can never leave a part of the rows behind.
 import itertools
 import uuid
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,16 +20,14 @@ from shared.databases.mssql.types import MAX_BYTES, storable, type_sql
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError, RowsRefused
 from shared.values.arrow_types import arrow_type, travels_as_text
-
-if TYPE_CHECKING:
-    from shared.databases.mssql.session import SqlServerSession
+lazy from shared.databases.mssql.session import SqlServerSession
 
 # Below both of these, bulk copy's two logins and its table cost more than it saves.
 BULK_ROWS, BULK_BYTES = 10_000, 8 << 20
 _BUFFER_BYTES = 16 << 20  # pyodbc gives every row room for the longest value of each column
 
 
-def insert(session: "SqlServerSession", table: Table, batches: Iterable[pa.RecordBatch]) -> int:
+def insert(session: SqlServerSession, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
     rest = (batch for batch in batches if batch.num_rows)
     if (first := next(rest, None)) is None:
         return 0
@@ -98,7 +96,7 @@ def _take_head(batches: Iterator[pa.RecordBatch]) -> tuple[list[pa.RecordBatch],
     return [pa.concat_batches(head)], False
 
 
-def _send(session: "SqlServerSession", table: TableName, batch: pa.RecordBatch) -> int:
+def _send(session: SqlServerSession, table: TableName, batch: pa.RecordBatch) -> int:
     # pyodbc loses offsets and fractions, and Python's dates are slow to make; ISO text has neither fault.
     arrays = [array.cast(pa.string()) if pa.types.is_temporal(array.type) else array for array in batch]
     sizes = [_input_size(array) for array in arrays]

@@ -12,7 +12,7 @@ from shared.errors import LakeloadError
 # ODBC's SQL types.
 NVARCHAR, VARBINARY, UDT, TIME, TIMESTAMP, OFFSET = -9, -3, -151, -154, 93, -155
 BIT, BIGINT, DECIMAL, DOUBLE = -7, -5, 3, 8
-InputSize = tuple[int, int, int]  # type, size (0 is max) and scale
+type InputSize = tuple[int, int, int]  # type, size (0 is max) and scale
 
 SAME_VALUE = "/* the same value */"  # stands for the parameter of the mark before it
 QUOTED = ("'[^']*'", '"[^"]*"', r"\[(?:[^\]]|\]\])*\]", r"--[^\n]*")

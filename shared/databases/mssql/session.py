@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyarrow as pa
 
 from shared.columns import Column, Kind
 from shared.databases.base import LOCK_WAIT_SECONDS, Session
@@ -13,11 +15,8 @@ from shared.databases.mssql.parameters import run
 from shared.databases.names import digest
 from shared.databases.tables import Table, TableName
 from shared.errors import BadData, LakeloadError, RowsRefused, TransientError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from shared.databases.mssql.database import SqlServer
+lazy from shared.databases.mssql.database import SqlServer
+lazy from shared.databases.mssql.loading import insert
 
 # Set for each transaction, because a server's defaults or a user's SQL may have changed them.
 # Without ANSI_WARNINGS the server cuts long text in silence.
@@ -59,7 +58,7 @@ def drain(cursor: Any) -> None:
 
 
 class SqlServerSession(Session):
-    database: "SqlServer"
+    database: SqlServer
     _lost: str | None = None  # why the server gave up the transaction
     can_bulk_copy: bool | None = None  # until it has been tried
     cancelled = False  # a statement was stopped before its end
@@ -182,9 +181,7 @@ class SqlServerSession(Session):
                 raise BadData(str(error.__cause__)) from None
             raise
 
-    def insert(self, table: Table, batches: "Iterable[pa.RecordBatch]") -> int:
-        from shared.databases.mssql.loading import insert
-
+    def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         return insert(self, table, batches)
 
     def create_staging(self, table: Table) -> TableName:

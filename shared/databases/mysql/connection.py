@@ -7,6 +7,7 @@ from typing import Any
 
 import pymysql
 from pymysql.constants import CLIENT, COMMAND, CR
+lazy import certifi
 
 from shared.databases.addresses import Address, plain_key
 from shared.errors import ConfigError
@@ -50,8 +51,6 @@ def _tls_context(options: dict[str, str], mode: str) -> ssl.SSLContext:
         if mode == "required":
             context.verify_mode = ssl.CERT_NONE
         else:
-            import certifi
-
             context.load_verify_locations(options.get("sslca") or certifi.where())
         if "sslcert" in options:
             context.load_cert_chain(options["sslcert"], options.get("sslkey"))

@@ -20,6 +20,7 @@ from shared.databases.names import with_digest
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError
+lazy from shared.databases.mysql.streaming import stream
 
 _TOKENS = scanner(r"'(?:[^'\\]|\\.)*'", r'"(?:[^"\\]|\\.)*"', "`[^`]*`", r"--(?=\s|$)[^\n]*", r"#[^\n]*")
 _FORBIDDEN_IN_NAMES = re.compile(r"[\0\U00010000-\U0010ffff]|\s$")
@@ -59,8 +60,6 @@ class MySql(Database):
         return to_format_style(sql, _TOKENS, len(parameters)), tuple(values)
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> AbstractContextManager[Result]:
-        from shared.databases.mysql.streaming import stream
-
         wrappable = re.match(r"[\s(]*(SELECT|WITH)\b", _TOKENS.sub(" ", sql), re.IGNORECASE)
         return stream(self, as_subquery(sql, _TOKENS), parameters, wrappable=bool(wrappable))
 

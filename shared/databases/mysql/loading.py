@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,19 +13,19 @@ from shared.databases.mysql.faults import LOCAL_INFILE_IS_OFF
 from shared.databases.tables import Table
 from shared.databases.text_rows import pieces, tab_separated
 from shared.errors import RowsRefused
-
-if TYPE_CHECKING:
-    from shared.databases.mysql.session import MySqlSession
+lazy from shared.databases.mysql.session import MySqlSession
 
 FEW_ROWS = 20
 _INSERT_BYTES = 1 << 18  # of Arrow data, which grows as SQL text
 
 
-def load_rows(session: "MySqlSession", table: Table, batches: Iterable[pa.RecordBatch]) -> int:
+def load_rows(session: MySqlSession, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
     by_name, total = {column.name: column for column in table.columns}, 0
     for piece in chain.from_iterable(map(pieces, batches)):
         columns = [by_name[name] for name in piece.schema.names]
-        piece = pa.record_batch(list(map(_prepared, piece.columns, columns)), names=piece.schema.names)
+        piece = pa.record_batch(
+            list(map(_prepared, piece.columns, columns, strict=True)), names=piece.schema.names
+        )
         if piece.num_rows <= FEW_ROWS or not _load_data(session, table, columns, piece):
             for part in pieces(piece, _INSERT_BYTES):
                 _insert(session, table, part)
@@ -46,7 +45,7 @@ def _prepared(array: pa.Array, column: Column) -> pa.Array:
     return array
 
 
-def _load_data(session: "MySqlSession", table: Table, columns: list[Column], piece: pa.RecordBatch) -> bool:
+def _load_data(session: MySqlSession, table: Table, columns: list[Column], piece: pa.RecordBatch) -> bool:
     if not session.loads_local_data:
         return False
     quote, targets, conversions = session.database.quote, [], []
@@ -81,7 +80,7 @@ def _load_data(session: "MySqlSession", table: Table, columns: list[Column], pie
     return True
 
 
-def _insert(session: "MySqlSession", table: Table, part: pa.RecordBatch) -> None:
+def _insert(session: MySqlSession, table: Table, part: pa.RecordBatch) -> None:
     database, row = session.database, f"({','.join('?' * part.num_columns)})"
     head = f"INSERT INTO {database.quote(table.name)} ({database.quote_all(part.schema.names)}) VALUES "
     values = chain.from_iterable(zip(*(column.to_pylist() for column in part.columns), strict=True))

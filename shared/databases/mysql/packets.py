@@ -38,7 +38,7 @@ def column_batches(connection: Any) -> Iterator[list[pa.Array]]:
             yield list(_columns(data, starts, result.field_count))
 
 
-def _take_buffered_rows(connection: Any, data: bytearray, starts: "array[int]") -> None:
+def _take_buffered_rows(connection: Any, data: bytearray, starts: array[int]) -> None:
     buffered = b""
     with suppress(OSError):  # the driver's next read reports a lost connection
         buffered = connection._rfile.peek()
@@ -54,7 +54,7 @@ def _take_buffered_rows(connection: Any, data: bytearray, starts: "array[int]") 
     connection._next_seq_id = (connection._next_seq_id + len(starts) - before) % 256
 
 
-def _columns(data: bytearray, starts: "array[int]", count: int) -> Iterator[pa.Array]:
+def _columns(data: bytearray, starts: array[int], count: int) -> Iterator[pa.Array]:
     """Step through all the rows at once, a value at a time."""
     rows, buffer = len(starts), pa.py_buffer(data)
     octets = pa.Array.from_buffers(pa.uint8(), len(data), [None, buffer])

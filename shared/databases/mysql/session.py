@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+lazy import pyarrow as pa
 
 from shared.columns import Column, Kind
 from shared.databases import base
@@ -12,9 +13,7 @@ from shared.databases.names import closest, digest
 from shared.databases.tables import Table, TableName
 from shared.errors import DuplicateKey, LakeloadError, RowsRefused, TransientError
 from shared.redaction import redact
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+lazy from shared.databases.mysql.loading import load_rows
 
 _SQL_MODE = (
     "STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION,"
@@ -129,9 +128,7 @@ class MySqlSession(base.Session):
         if self.query("SELECT GET_LOCK(?, ?)", [server_wide, base.LOCK_WAIT_SECONDS]) != [(1,)]:
             raise TransientError(f"gave up waiting for the lock {name!r}, which another load holds")
 
-    def insert(self, table: Table, batches: "Iterable[pa.RecordBatch]") -> int:
-        from shared.databases.mysql.loading import load_rows
-
+    def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         return load_rows(self, table, batches)
 
     def create_staging(self, table: Table) -> TableName:

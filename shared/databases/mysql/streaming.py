@@ -101,7 +101,7 @@ def _running(session: Session, sql: str, parameters: Sequence[Any]) -> Iterator[
 
 def _batches(cursor: SSCursor, columns: Sequence[Column], fields: Sequence[Any]) -> Iterator[pa.RecordBatch]:
     for sent in column_batches(cursor.connection):
-        yield exact_batch(columns, list(map(_decoded, sent, columns, fields)), _to_array)
+        yield exact_batch(columns, list(map(_decoded, sent, columns, fields, strict=True)), _to_array)
     while cursor.nextset():  # a procedure may yet fail
         cursor.fetchall()
 

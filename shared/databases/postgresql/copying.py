@@ -25,7 +25,7 @@ def copy_rows(
     cursor: Any, target: str, oids: Sequence[int], schema: pa.Schema, batches: Iterable[Any]
 ) -> int:
     """Copy one or more batches of one schema into `target`, whose columns really have the types `oids`."""
-    binary = all(map(_encodes_exactly, schema.types, oids))
+    binary = all(map(_encodes_exactly, schema.types, oids, strict=True))
     encode = _binary if binary else _text
     total, rest = 0, iter(batches)
     first = next(rest)

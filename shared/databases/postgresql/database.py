@@ -7,6 +7,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import make_conninfo
+lazy import certifi
 
 from shared.columns import Column, ColumnType
 from shared.databases.addresses import Address, plain_key
@@ -18,6 +19,7 @@ from shared.databases.postgresql.faults import condition_of
 from shared.databases.postgresql.session import RELATIONS, PostgresSession, local_settings
 from shared.databases.tables import Table, TableName
 from shared.errors import ConfigError, LakeloadError, RowsRefused, TransientError
+lazy from shared.databases.postgresql.streaming import selected, stream
 
 _TOKENS = scanner(
     r"(?<!\w)[eE]'(?:[^'\\]|\\.|'')*'",
@@ -58,8 +60,6 @@ def connection_settings(address: Address) -> dict[str, str]:
             raise ConfigError(f"sslmode must be one of {', '.join(_SSL_MODES)}")
         settings["sslmode"] = modes[plain_key(mode)]
     if address.on_azure and settings.get("sslmode") != "disable":
-        import certifi
-
         # Under libpq's `require`, which the portal suggests, any certificate passes.
         settings["sslmode"] = "verify-ca" if settings.get("sslmode") == "verify-ca" else "verify-full"
         settings.setdefault("sslrootcert", certifi.where())
@@ -108,8 +108,6 @@ class Postgres(Database):
 
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
-        from shared.databases.postgresql.streaming import selected, stream
-
         select = as_subquery(sql, _TOKENS)
         with self.transaction(read_only=True) as session:
             if parameters:  # COPY takes none, so the driver writes them as literals
@@ -123,7 +121,8 @@ class Postgres(Database):
                     for place, column in enumerate(cursor.description)
                 )
         aliases = [f"c{place}" for place in range(len(oids))]
-        outer = f"SELECT {', '.join(map(selected, aliases, oids))} FROM ({select}) q ({', '.join(aliases)})"
+        values = ", ".join(map(selected, aliases, oids, strict=True))
+        outer = f"SELECT {values} FROM ({select}) q ({', '.join(aliases)})"
         with closing(stream(self._conninfo, self._readers, local_settings(), outer, columns)) as batches:
             yield Result(columns, batches)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psycopg.pq import TransactionStatus
+lazy import pyarrow as pa
 
 from shared.columns import Column
 from shared.databases import base
@@ -12,9 +13,7 @@ from shared.databases.names import closest, digest
 from shared.databases.postgresql.types import column_type
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+lazy from shared.databases.postgresql.copying import copy_rows
 
 RELATIONS = (
     "SELECT c.relname, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
@@ -105,9 +104,7 @@ class PostgresSession(base.Session):
     def check_deferred(self) -> None:
         self.execute("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
 
-    def insert(self, table: Table, batches: "Iterable[pa.RecordBatch]") -> int:
-        from shared.databases.postgresql.copying import copy_rows
-
+    def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         database, total = self.database, 0
         actual = self.query(_COPY_TARGET, [database.quote(table.name)])
         oids, refuses_copy = {name: oid for name, oid, _ in actual}, actual[0][2]
@@ -135,7 +132,7 @@ class PostgresSession(base.Session):
         self.execute(f"TRUNCATE {self.database.quote(name)}")
 
     def stage(
-        self, columns: Sequence[Column], batches: "Iterable[pa.RecordBatch]", reused: TableName | None = None
+        self, columns: Sequence[Column], batches: Iterable[pa.RecordBatch], reused: TableName | None = None
     ) -> TableName:
         name = super().stage(columns, batches, reused)
         # Nothing else analyses a temporary table. A small sample is enough to choose a join.

@@ -85,7 +85,7 @@ class _Link:
 
 def stream(
     conninfo: str, idle: Pool, settings: Sequence[str], select: str, columns: Sequence[Column]
-) -> Generator[pa.RecordBatch, None, None]:
+) -> Generator[pa.RecordBatch]:
     """The query runs when the first batch is asked for. Only a read that ends leaves its connection open."""
     link = _begin(conninfo, idle, "; ".join(["BEGIN", "RESET ALL", *settings]))
     try:
@@ -116,7 +116,7 @@ def _unwrapped(array: pa.Array, type: object) -> pa.Array:
 
 def _one_ahead(
     fetch: Callable[[], pa.RecordBatch | None], interrupt: Callable[[], None]
-) -> Generator[pa.RecordBatch, None, None]:
+) -> Generator[pa.RecordBatch]:
     """The server sends the next batch while the caller writes this one."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(fetch)

@@ -15,6 +15,8 @@ from shared.databases.sqlite import functions, types
 from shared.databases.sqlite.session import TOKENS, SqliteSession, flattened
 from shared.databases.tables import TableName
 from shared.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
+lazy from shared.databases.reading import fetch_batches
+lazy from shared.databases.sqlite.rows import to_array
 
 _DUPLICATES = (
     sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY,
@@ -79,9 +81,6 @@ class Sqlite(Database):
 
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
-        from shared.databases.reading import fetch_batches
-        from shared.databases.sqlite.rows import to_array
-
         with self.transaction(read_only=True) as session:
             declared = _declarations(session, as_subquery(sql, TOKENS), parameters)
             with session.cursor(sql, parameters) as cursor:

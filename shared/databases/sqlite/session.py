@@ -5,8 +5,10 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from itertools import batched, chain, islice
+from typing import Any
+
+lazy import pyarrow as pa
 
 from shared.columns import Column, Kind
 from shared.databases import base
@@ -15,9 +17,8 @@ from shared.databases.placeholders import scanner
 from shared.databases.sqlite.types import writable_type
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError, RowsRefused
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+lazy from shared.databases.sqlite.rows import stored_values
+lazy from shared.databases.text_rows import pieces
 
 TOKENS = scanner("'[^']*'", '(?:"[^"]*")+', "`[^`]*`", r"\[[^\]]*\]", r"--[^\n]*")
 _VALUES_PER_INSERT = 500  # several rows to a statement spread the cost of running it
@@ -132,10 +133,7 @@ class SqliteSession(base.Session):
             "AND sql LIKE '%INITIALLY%DEFERRED%' LIMIT -1) t, pragma_foreign_key_check(t.name)"
         )[0][0]
 
-    def insert(self, table: Table, batches: "Iterable[pa.RecordBatch]") -> int:
-        from shared.databases.sqlite.rows import stored_values
-        from shared.databases.text_rows import pieces
-
+    def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         self._require_transaction()
         columns, total = {column.name: column for column in table.columns}, 0
         for batch in chain.from_iterable(map(pieces, batches)):
@@ -150,7 +148,7 @@ class SqliteSession(base.Session):
                 step = rows * width
                 if part:
                     with self.database.translating():
-                        groups = (part[start : start + step] for start in range(0, len(part), step))
+                        groups = batched(part, step)
                         self.connection.executemany(head + ",".join([row] * rows), groups)
             total += batch.num_rows
         return total

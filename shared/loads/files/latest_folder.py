@@ -15,8 +15,8 @@ from shared.errors import LakeloadError
 from shared.lake.base import Lake, LakeFile
 from shared.loads.files.dated_paths import is_padded, month_number
 
-Levels = tuple[str, ...]  # a regular expression for each nested folder's name
-Parts = dict[str, int]  # of a date, by the letter of each one's directive
+type Levels = tuple[str, ...]  # a regular expression for each nested folder's name
+type Parts = dict[str, int]  # of a date, by the letter of each one's directive
 
 _KEY = r"(?:\w+=)?"
 _TIME = r"(?:[T _-]?(?P<H>\d\d)(?:[-:._]?(?P<M>\d\d)(?:[-:._]?(?P<S>\d\d))?)?Z?)?"

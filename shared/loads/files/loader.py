@@ -124,7 +124,7 @@ class FileLoader:
         skips = self._skips()
         with route.database.transaction() as session:
             route.stream.swap(session, None, {})
-            while changes := list(itertools.islice(skips, 5000)):
+            for changes in itertools.batched(skips, 5000):
                 route.ledger.claim_unknown(session, changes, run.run_id)
 
     def _skips(self) -> Iterator[Change]:

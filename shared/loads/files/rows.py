@@ -109,7 +109,7 @@ class FileRows:
         self.surveyed = False  # whether the profile is of the whole file
         self._records = self._malformed = self._typed = 0
         self._names, self._constants = reading.table_names(shape), self._constants_for(shape)
-        self._rest: Generator[Records, None, None] | None = self._read()
+        self._rest: Generator[Records] | None = self._read()
         self.head: list[Records] = []
         self.size = 0
         for records in self._rest:
@@ -128,7 +128,7 @@ class FileRows:
         assert self.change.after.content is not None
         return [*constants, (_FILE_FIELD, pa.scalar(self.change.after.content.rows_id, _FILE_FIELD.type))]
 
-    def _read(self) -> Generator[Records, None, None]:
+    def _read(self) -> Generator[Records]:
         loaded = (
             self.change.before.content
             if self.change.action is Action.EXTENDED and self.change.before
@@ -165,7 +165,7 @@ class FileRows:
             batch = batch.append_column(field, pa.repeat(value, batch.num_rows))
         return batch
 
-    def records(self) -> Generator[Records, None, None]:
+    def records(self) -> Generator[Records]:
         if self._parsed:  # typing scans a column's whole buffer, which other files share
             self.head = [replace(each, batch=pa.concat_batches([each.batch])) for each in self.head]
             self._parsed = None
@@ -196,7 +196,7 @@ class FileRows:
         found = self.survey(whole=False)
         return self.reading.fitter.fit(shape, found.types, found.widened)
 
-    def typed(self, shape: Shape, *, fitted: bool = False) -> Generator[Typed, None, None]:
+    def typed(self, shape: Shape, *, fitted: bool = False) -> Generator[Typed]:
         """Raises Misfit for what a fuller survey might mend, or a table that has not been `fitted` to it."""
         self.bad, self._typed = [], 0
         # One spelling holds for a whole file, so the first rows decide which way all of them go.

@@ -169,7 +169,7 @@ class Snapshot:
             )
             return route.record(session, run.run_id, self.changes, self.rejects)
 
-    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
+    def _batches(self) -> Generator[pa.RecordBatch]:
         for group in grouped(self._rows(self.files)):
             if (batches := plain_together(group, self.shape)) is not None:
                 yield from batches

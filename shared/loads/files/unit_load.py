@@ -149,7 +149,7 @@ class UnitLoad:
                 ready, queue = queue, []
             try:
                 self._commit(ready, batches)
-            except (RowsRefused, BadData):
+            except RowsRefused, BadData:
                 if len(ready) == 1:
                     self._load_alone(ready[0])
                 else:

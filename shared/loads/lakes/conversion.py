@@ -93,7 +93,7 @@ class Conversion:
             raise BadData(converted.bad[0])
         return converted.batch
 
-    def _records(self, *, first: bool = False) -> Generator[Records, None, None]:
+    def _records(self, *, first: bool = False) -> Generator[Records]:
         self.rows = 0
         with self._content.open() as stream:
             for records in self._run.watching(read_records(stream, self._content.file.path, self._source)):

@@ -20,7 +20,7 @@ from shared.values.arrow_types import arrow_type
 from shared.values.convert import Target, convert
 from shared.values.native import as_text
 
-Constants = list[tuple[str, pa.Scalar]]
+type Constants = list[tuple[str, pa.Scalar]]
 
 
 def stored_type(type: ColumnType) -> pa.DataType:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from shared.control.store import Value
 from shared.errors import BadData, FileUnavailable
@@ -18,11 +17,9 @@ from shared.loads.lakes.file_records import FILE, OUTPUT, FileRecords
 from shared.loads.lakes.outbox import MAX_RECORDS
 from shared.loads.lakes.renames import Renames
 from shared.loads.units import RunContext, Totals
+lazy from shared.loads.lakes.file_loader import LakeFileLoader
 
-if TYPE_CHECKING:
-    from shared.loads.lakes.file_loader import LakeFileLoader
-
-_EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zip)?\Z", re.IGNORECASE)
+_EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zstd?|\.zip)?\Z", re.IGNORECASE)
 
 
 def files_per_job(lake: Lake) -> int:
@@ -31,7 +28,7 @@ def files_per_job(lake: Lake) -> int:
 
 
 class FileJob:
-    def __init__(self, loader: "LakeFileLoader", run: RunContext) -> None:
+    def __init__(self, loader: LakeFileLoader, run: RunContext) -> None:
         self.loader, self.run, self.source = loader, run, loader.options
         self.destination, self.outbox = loader.destination, loader.outbox
         self.converts = self.destination.sink.format != "copy"

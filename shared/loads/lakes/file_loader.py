@@ -176,6 +176,6 @@ class LakeFileLoader:
                 for file in self.discovery.files()
                 if file.modified < start and FILE + file.path not in known
             )
-            while changes := list(itertools.islice(skips, MAX_WRITES)):
+            for changes in itertools.batched(skips, MAX_WRITES):
                 self.outbox.change(changes)
         self.outbox.change([(begun, {"at": timestamp()})])

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,15 +14,13 @@ from shared.loads.rows.cursors import Cursor, microseconds
 from shared.loads.rows.memory import Tally
 from shared.loads.rows.ranges import Ranges, common, span, within
 from shared.loads.tables.partitions import Removed, removed_by_retain
-
-if TYPE_CHECKING:
-    from shared.loads.rows.loader import RowLoader
+lazy from shared.loads.rows.loader import RowLoader
 
 _SCATTER = 0x9E3779B97F4A7C15  # odd, so a product gives its position back
 _SHOWN = 5
 
 
-def audit(loader: "RowLoader") -> list[str]:
+def audit(loader: RowLoader) -> list[str]:
     source, stream, state = loader.source, loader.stream, loader.state()
     table, database = loader.sink.shape().table, stream.database
     if state is None or table is None:
@@ -83,7 +80,7 @@ def _listed(cursor: Cursor, found: Counter[int]) -> str:
     return f"{found.total():,}, with {cursor.name} {values}"
 
 
-def _audit_whole(loader: "RowLoader", table: Table, removed: Removed | None) -> list[str]:
+def _audit_whole(loader: RowLoader, table: Table, removed: Removed | None) -> list[str]:
     stream = loader.stream
     with loader.source.read(None, loader.source.bound(utc_now())) as part:
         wanted = sum(map(len, _retained(Result(part.columns, part.batches), removed)))

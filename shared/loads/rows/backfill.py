@@ -1,7 +1,6 @@
 """Loads a range of a cursor again."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from shared.columns import Kind
 from shared.databases.base import Session
@@ -11,9 +10,7 @@ from shared.loads.rows.cursors import Cursor
 from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span
 from shared.loads.rows.source import RowSource
 from shared.loads.units import RunContext, Totals
-
-if TYPE_CHECKING:
-    from shared.loads.rows.loader import RowLoader
+lazy from shared.loads.rows.loader import RowLoader
 
 
 def source_with_range(source: RowSource) -> CursorSource:
@@ -28,7 +25,7 @@ def source_with_range(source: RowSource) -> CursorSource:
     raise ConfigError(f"{name} has no cursor, so it has no range; {instead}")
 
 
-def backfill(loader: "RowLoader", start: str | None, end: str | None, run: RunContext) -> Totals:
+def backfill(loader: RowLoader, start: str | None, end: str | None, run: RunContext) -> Totals:
     source, name, seen = source_with_range(loader.source), loader.relation.name, loader.stream.read()
     if not (seen and seen.state):
         raise LakeloadError(f"{name} has loaded nothing yet; run it first")
@@ -43,9 +40,7 @@ def backfill(loader: "RowLoader", start: str | None, end: str | None, run: RunCo
         return loader.commit(part, seen, run, make_way)
 
 
-def _removal(
-    loader: "RowLoader", cursor: Cursor, ranges: Ranges
-) -> Callable[[Session], Callable[[int], None]]:
+def _removal(loader: RowLoader, cursor: Cursor, ranges: Ranges) -> Callable[[Session], Callable[[int], None]]:
     stream, table = loader.stream, loader.sink.shape().table
     refusal = f"{stream.pipeline} appends, so a backfill must first remove the range from {stream.table}, but"
     copy = loader.copy_of(cursor, table) if table else None

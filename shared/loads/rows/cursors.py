@@ -20,7 +20,7 @@ _EPOCH = datetime(1970, 1, 1)
 _TIMES = (Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.TEXT)
 _KINDS = "an id, a date, a timestamp or a rowversion"
 
-Sql = tuple[str, list[Any]]  # a piece of a statement, with its parameters
+type Sql = tuple[str, list[Any]]  # a piece of a statement, with its parameters
 
 
 def microseconds(moment: datetime) -> int:
@@ -42,7 +42,7 @@ class Cursor:
     zone: tzinfo = UTC  # of a time that a person writes without one
 
     @classmethod
-    def of(cls, column: Column, database: Database, zone: tzinfo) -> "Cursor":
+    def of(cls, column: Column, database: Database, zone: tzinfo) -> Cursor:
         kind = column.type.kind
         usable = {
             Kind.DECIMAL: not column.type.scale,
@@ -54,7 +54,7 @@ class Cursor:
         return cls(column.name, column.type, zone)
 
     @classmethod
-    def like(cls, name: str, example: str, zone: tzinfo) -> "Cursor":
+    def like(cls, name: str, example: str, zone: tzinfo) -> Cursor:
         """For a source that tells its types only when it is given a value."""
         kind = Kind.INTEGER if re.fullmatch(r"-?\d+", example) else Kind.TIMESTAMP
         return cls(name, ColumnType(Kind.BINARY if example.startswith("0x") else kind), zone)
@@ -112,7 +112,7 @@ class Cursor:
                 values = pc.replace_substring_regex(values, r"([ T][\d:.]+)$", r"\1Z")
                 values = values.cast(pa.timestamp("us", "UTC"))
             return values.cast(pa.int64())
-        except (ValueError, pa.ArrowException):
+        except ValueError, pa.ArrowException:
             wanted = "a time such as 2026-01-31 09:30:00" if self.is_time else "a whole number"
             reason = f"each value of this cursor must be {wanted}; a cursor is {_KINDS}, like its start_from"
             raise BadData(BadRow(reason, column=self.name)) from None

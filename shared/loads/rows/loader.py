@@ -18,6 +18,8 @@ from shared.loads.tables.streams import StreamState, open_stream
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.workspace import Workspace
+lazy from shared.loads.rows.audit import audit
+lazy from shared.loads.rows.backfill import backfill
 
 
 class RowLoader:
@@ -115,14 +117,10 @@ class RowLoader:
 
     def backfill(self, start: str | None, end: str | None, run: RunContext) -> Totals:
         """Load again the rows whose cursor is from `start` to `end`, both included."""
-        from shared.loads.rows.backfill import backfill
-
         return backfill(self, start, end, run)
 
     def audit(self) -> list[str]:
         """How the table differs from the source's rows up to the watermark."""
-        from shared.loads.rows.audit import audit
-
         return audit(self)
 
     def copy_of(self, cursor: Cursor, table: Table) -> Cursor | None:

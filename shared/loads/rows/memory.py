@@ -50,7 +50,7 @@ class Recipe:
     by_count: bool  # without a key, only more rows at one cursor value mean new rows, and not changed ones
 
     @classmethod
-    def of(cls, names: Sequence[str], *, by_count: bool) -> "Recipe":
+    def of(cls, names: Sequence[str], *, by_count: bool) -> Recipe:
         return cls("".join(sorted(digest(name, _NAME_DIGITS) for name in names)), by_count)
 
     def fingerprints(self, batch: pa.RecordBatch, positions: pa.Array) -> pa.Array:
@@ -109,7 +109,7 @@ class Tally:
     def packed(self) -> bytes:
         return _LAYOUT.pack(*(n % m for field, m in zip(self.fields, _MODULI, strict=True) for n in field))
 
-    def minus(self, other: "Tally") -> Counter[int] | None:
+    def minus(self, other: Tally) -> Counter[int] | None:
         """How many more rows, or fewer, have each fingerprint; None if too many differ to tell apart."""
         counts, sums, checks = (
             [(a - b + m // 2) % m - m // 2 for a, b in zip(mine, theirs, strict=True)]

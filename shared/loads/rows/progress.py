@@ -40,7 +40,7 @@ class Progress:
     hidden: dict[str, int] = field(default_factory=dict)  # at the earliest, when these transactions began
 
     @classmethod
-    def of(cls, state: State) -> "Progress":
+    def of(cls, state: State) -> Progress:
         return cls(**{name: value for name, value in state.items() if name != "format"})
 
     def stored(self) -> State:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 LEAST, MOST = -(2**63), 2**63  # these stand for no limit
 
-Ranges = list[list[int]]  # lists, which come back from JSON as they went
+type Ranges = list[list[int]]  # lists, which come back from JSON as they went
 
 
 def span(start: int = LEAST, end: int = MOST) -> Ranges:
@@ -30,7 +30,7 @@ def common(first: Ranges, second: Ranges) -> Ranges:
 
 def without(ranges: Ranges, removed: Ranges) -> Ranges:
     edges = [LEAST, *(edge for pair in removed for edge in pair), MOST]
-    return common(ranges, union(*map(span, edges[::2], edges[1::2])))
+    return common(ranges, union(*map(span, edges[::2], edges[1::2], strict=False)))
 
 
 def within(positions: pa.Array, ranges: Ranges) -> pa.Array:

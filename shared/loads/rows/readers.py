@@ -93,7 +93,7 @@ class Calls:
 
     def _pages(
         self, ranges: Ranges, nulls: bool, enough: Callable[[], bool] = lambda: False
-    ) -> Generator[pa.RecordBatch, None, None]:
+    ) -> Generator[pa.RecordBatch]:
         """Call again until nothing more comes, since the procedure may give only so many rows at a time."""
         # A procedure that gives rows without a cursor value does so whatever its argument.
         after, fullest = self._before(ranges[0][0] if ranges else self._recent), 0

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
+
+lazy import pyarrow as pa
 
 from shared.columns import Column
 from shared.config.database_source import DatabaseSource
 from shared.errors import LakeloadError
 from shared.loads.units import Duty
 from shared.workspace import Workspace
+lazy from shared.loads.rows.cursor_source import CursorSource
+lazy from shared.loads.rows.relation import Relation
+lazy from shared.loads.rows.whole_source import WholeSource
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from shared.loads.rows.relation import Relation
-
-State = dict[str, Any]  # JSON, under 100 KB whatever the data
-Bound = dict[str, Any]  # JSON
+type State = dict[str, Any]  # JSON, under 100 KB whatever the data
+type Bound = dict[str, Any]  # JSON
 
 FORMAT_VERSION = 1
 
@@ -37,7 +37,7 @@ class Part:
     """The rows of one job, which is one commit."""
 
     columns: tuple[Column, ...]  # may be empty when there are no rows
-    batches: "Iterator[pa.RecordBatch]"  # each column as `arrow_type` gives it
+    batches: Iterator[pa.RecordBatch]  # each column as `arrow_type` gives it
     start: datetime  # of the window; both have a time zone
     end: datetime
     # These two are set once the batches are exhausted.
@@ -48,7 +48,7 @@ class Part:
 class RowSource(Protocol):
     """Shared between threads."""
 
-    relation: "Relation"
+    relation: Relation
 
     def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
         """Where a run stops, fixed when it plans, so that a growing source cannot keep it going."""
@@ -68,10 +68,6 @@ class RowSource(Protocol):
 
 def open_row_source(workspace: Workspace, name: str) -> RowSource:
     """The source of a pipeline that reads a database."""
-    from shared.loads.rows.cursor_source import CursorSource
-    from shared.loads.rows.relation import Relation
-    from shared.loads.rows.whole_source import WholeSource
-
     pipeline = workspace.pipeline(name)
     assert isinstance(pipeline.source, DatabaseSource)
     relation = Relation(workspace.database(pipeline.source.connection), name, pipeline)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,8 +12,6 @@ from shared.databases.base import Database, Session
 from shared.databases.tables import Table, TableName
 from shared.errors import DuplicateKey, LakeloadError, LostRace
 from shared.values.arrow_types import arrow_type
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 1
 LONGEST_PATH = 4096  # bytes: Blob Storage's 1,024 characters, or Linux's limit
@@ -132,9 +131,9 @@ REJECTS = Definition(
 DEFINITIONS = (STREAMS, TABLES, COMMITS, FILES, HISTORY, REJECTS, FORMAT)
 
 
-def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+def chunks[T](items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
     """Pieces small enough for an IN list on every database."""
-    return (items[start : start + size] for start in range(0, len(items), size))
+    return batched(items, size)
 
 
 def marks(items: Sequence[object]) -> str:

@@ -32,7 +32,7 @@ def _span(ordered: pa.Array) -> tuple[int, int] | None:
     )
 
 
-def portions(batches: Iterable[pa.RecordBatch], key: Sequence[str]) -> Generator[Portion, None, None]:
+def portions(batches: Iterable[pa.RecordBatch], key: Sequence[str]) -> Generator[Portion]:
     held: list[pa.RecordBatch] = []
     size = rows = 0
     share = 1 / 8  # of a full portion; the database waits for the first, and works during the others

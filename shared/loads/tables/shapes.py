@@ -14,7 +14,7 @@ from shared.values.profiles import widen
 
 FILE_COLUMN = "_lakeload_file"  # joins to lakeload_history.load_id
 
-Widener = Callable[[str, ColumnType], ColumnType]
+type Widener = Callable[[str, ColumnType], ColumnType]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Shape:
     def has_file_column(self) -> bool:
         return self.table is not None and self.table.column(FILE_COLUMN) is not None
 
-    def widens(self, earlier: "Shape") -> bool:
+    def widens(self, earlier: Shape) -> bool:
         """Whether a column that holds committed values has another type here."""
         if earlier.table is None or self.table is None:
             return False
