@@ -24,13 +24,16 @@ from shared.redaction import redact
 LOCK_WAIT_SECONDS = 600
 IDLE_TRANSACTION_SECONDS = 1800  # after this, a server frees the locks of a worker that hangs
 
+# A dataclass evaluates its annotations, which would import Arrow; an alias waits.
+type Batches = Iterator[pa.RecordBatch]
+
 
 @dataclass(frozen=True)
 class Result:
     """Rows that stream from a query, each column as `arrow_type` gives it."""
 
     columns: tuple[Column, ...]
-    batches: Iterator[pa.RecordBatch]
+    batches: Batches
 
 
 def is_indexed(names: Sequence[str], indexed: Iterable[tuple[Any, ...]]) -> bool:

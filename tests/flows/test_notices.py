@@ -102,7 +102,7 @@ def test_a_message_that_a_crash_repeats_keeps_its_id(tables, endpoint, hook):
         real(*arguments)
         raise SystemExit
 
-    with patch.object(endpoints, "call", send_and_die), pytest.raises(SystemExit):
+    with patch("shared.loads.notices.call", send_and_die), pytest.raises(SystemExit):
         tables.start("a")
     deliver_owed(tables.workspace)
     other, [first] = tables.start("b"), tables.workspace.runs.recent("a")

@@ -1,15 +1,13 @@
 """What a sink asks of a database source. A source keeps nothing: the sink commits its state with its rows."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
-lazy import pyarrow as pa
-
 from shared.columns import Column
 from shared.config.database_source import DatabaseSource
+from shared.databases.base import Batches
 from shared.errors import LakeloadError
 from shared.loads.units import Duty
 from shared.workspace import Workspace
@@ -37,7 +35,7 @@ class Part:
     """The rows of one job, which is one commit."""
 
     columns: tuple[Column, ...]  # may be empty when there are no rows
-    batches: Iterator[pa.RecordBatch]  # each column as `arrow_type` gives it
+    batches: Batches  # each column as `arrow_type` gives it
     start: datetime  # of the window; both have a time zone
     end: datetime
     # These two are set once the batches are exhausted.
