@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
+from shared.config.conflicts import conflicts, plain_name
 from shared.config.lake_sink import LakeSink
 from shared.config.pipelines import Pipeline
 from shared.config.project import Config
@@ -47,11 +49,38 @@ def step_datasets(
         if not isinstance(step, TableSet):
             yield step.name, step.name
         elif database:
-            tables = dataset_names(name, sequence, step, database(step.source.connection))
+            tables = dataset_names(config, name, step, database)
             yield from ((step.name, table) for table in tables)
 
 
-def dataset_names(name: str, sequence: Sequence, tables: TableSet, source: Database) -> list[str]:
+def table_sets(config: Config) -> Iterator[tuple[str, TableSet]]:
+    """Yields each set of tables after the name of its sequence."""
+    for name, sequence in config.sequences.items():
+        yield from ((name, step) for step in sequence.pipelines if isinstance(step, TableSet))
+
+
+def dataset_names(
+    config: Config, name: str, tables: TableSet, database: Callable[[str], Database]
+) -> list[str]:
+    """Lists a set's pipelines, and refuses any that would destroy the rows of another."""
+    ours = _listed(name, config.sequences[name], tables, database(tables.source.connection))
+    names = list(ours)
+    for owner, other in table_sets(config):
+        if other is not tables and _template(other) == _template(tables):
+            with suppress(LakeloadError):  # that set's own run tells of it
+                names += _listed(owner, config.sequences[owner], other, database(other.source.connection))
+    datasets = {each: pipeline for each in names if (pipeline := dataset_pipeline(config, each))}
+    for first, second, message in conflicts(config, config.loads | datasets):
+        if first in ours or second in ours:
+            raise LakeloadError(message)
+    return ours
+
+
+def _template(tables: TableSet) -> str:
+    return tables.sink.path if isinstance(tables.sink, LakeSink) else plain_name(tables.sink.table)
+
+
+def _listed(name: str, sequence: Sequence, tables: TableSet, source: Database) -> list[str]:
     """In the order of the set's entries. A pattern gives the tables that the database has now."""
     present = _present(source) if any(map(_is_pattern, tables.tables)) else []
     found: list[TableName] = []
@@ -68,7 +97,9 @@ def dataset_names(name: str, sequence: Sequence, tables: TableSet, source: Datab
     by_sink: dict[str, TableName] = {}
     for each in found:
         if (other := by_sink.setdefault(each.name.casefold(), each)) != each:
-            raise LakeloadError(f"{other} and {each} would share a sink; give them a set of tables each")
+            raise LakeloadError(
+                f"{other} and {each} would share a sink; give each a set of tables with a sink of its own"
+            )
     return [f"{name}:{_spelt(each)}" for each in found]
 
 

@@ -62,3 +62,7 @@ class BadData(LakeloadError):
 
     def __init__(self, problem: BadRow | str) -> None:
         super().__init__(str(problem))
+
+
+class TooFewRows(BadData):
+    """A replace or a correction would remove more rows than `max_shrink` allows."""

@@ -65,6 +65,7 @@ for command in (
     steering.cancel,
     steering.retry,
     mending.skip,
+    mending.accept,
     mending.discard,
     mending.backfill,
     mending.state,

@@ -1,4 +1,4 @@
-"""`state`, `skip`, `discard` and `backfill`. Each change is shown, and made only once it is agreed to."""
+"""`state`, `skip`, `accept`, `discard` and `backfill`. Each change is shown before it is made."""
 
 import sys
 from typing import Annotated
@@ -10,7 +10,7 @@ from shared.cli.running import say_run
 from shared.control.runs import RunStatus
 from shared.errors import ConfigError
 from shared.workspace import Workspace
-lazy from shared.operations import backfilling, discarding, states
+lazy from shared.operations import accepting, answering, backfilling, discarding, states
 lazy from shared.operations.everything import pipeline_names
 lazy from shared.operations.proposals import Proposal
 
@@ -27,14 +27,25 @@ def state(
     forget: Annotated[
         list[str] | None, typer.Option("--forget", help="Load this file as a new one.", metavar="PATH")
     ] = None,
+    carry_over: Annotated[
+        bool, typer.Option("--carry-over", help="After an edit, go on from the earlier state.")
+    ] = False,
+    earlier: Annotated[
+        str | None, typer.Option("--from", help="Which earlier state, of several.", metavar="CODE")
+    ] = None,
+    unrelated: Annotated[
+        bool, typer.Option("--unrelated", help="The rows already in the sink are not this pipeline's.")
+    ] = False,
     yes: YesOption = False,
     config: ConfigOption = DEFAULT_CONFIG,
     as_json: JsonOption = False,
 ) -> None:
-    """Show, set or reset a watermark or a ledger."""
-    changes = (value is not None) + reset + bool(forget)
+    """Show, set, reset or carry over a watermark or a ledger."""
+    changes = (value is not None) + reset + bool(forget) + (carry_over or bool(earlier)) + unrelated
     if changes > 1 or (changes and name is None):
-        raise ConfigError("Name one pipeline, and give just one of --set, --reset and --forget")
+        raise ConfigError(
+            "Name one pipeline, and give just one of --set, --reset, --forget, --carry-over and --unrelated"
+        )
     workspace = Workspace.open(config)
     if name and value is not None:
         _propose(states.set_watermark(workspace, name, value), yes, as_json)
@@ -42,6 +53,10 @@ def state(
         _propose(states.reset(workspace, name), yes, as_json)
     elif name and forget:
         _propose(states.forget(workspace, name, forget), yes, as_json)
+    elif name and (carry_over or earlier):
+        _propose(answering.carry_over(workspace, name, earlier), yes, as_json)
+    elif name and unrelated:
+        _propose(answering.declare_unrelated(workspace, name), yes, as_json)
     else:
         found = [
             states.state_of(workspace, each) for each in pipeline_names(workspace, [name] if name else ())
@@ -64,6 +79,17 @@ def skip(
 ) -> None:
     """Give up on files that are set aside or waiting."""
     _propose(states.skip(Workspace.open(config), name, paths), yes, as_json)
+
+
+def accept(
+    name: PipelineArgument,
+    paths: Annotated[list[str] | None, typer.Option("--path", help="Only this file.", metavar="PATH")] = None,
+    yes: YesOption = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+) -> None:
+    """Let a replace or a correction remove more rows than max_shrink allows, once."""
+    _propose(accepting.accept(Workspace.open(config), name, paths or ()), yes, as_json)
 
 
 def discard(

@@ -43,6 +43,8 @@ class FileSource(ReadOptions):
     """On the first run only, files modified before this are recorded as skipped."""
     on_overwrite: Literal["replace", "append"] | None = None
     """What a loaded file's new content does to its rows. With neither, the file is held."""
+    duplicates: Literal["skip", "load"] | None = None
+    """What to do with a copy of a loaded file that is still there. With neither, the copy is held."""
     bad_rows: Literal["fail", "skip"] = "fail"
     """With skip, good rows load and bad ones go to the rejects table."""
     max_bad_rows: PositiveInt = 100

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, model_validator
 
-from shared.config.base import Model, checked_by
+from shared.config.base import checked_by
 from shared.config.database_source import WINDOW_FIELDS, DatabaseSource
 from shared.config.date_formats import FIELD, check_fields
 from shared.config.file_source import FileSource
+from shared.config.sink import SinkOptions
 from shared.errors import ConfigError
 
 _BYTES = {"KB": 2**10, "MB": 2**20, "GB": 2**30}
@@ -34,8 +35,7 @@ def _check_path(path: str) -> None:
 Size = Annotated[int, BeforeValidator(_parse_size), WithJsonSchema({"type": "string", "pattern": _SIZE})]
 
 
-class LakeSink(Model):
-    connection: str
+class LakeSink(SinkOptions):
     path: Annotated[str, AfterValidator(checked_by(_check_path))]
     """A folder, with any of {run_time}, {window_start} and {window_end}. With mode: replace, a file."""
     format: Literal["parquet", "csv", "copy"] = "parquet"

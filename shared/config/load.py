@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from shared.config.conflicts import conflicts
 from shared.config.document import Document, Fault
 from shared.config.faults import explain, is_name
 from shared.config.project import Config
@@ -25,6 +26,8 @@ def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
         config = Config.model_validate(document.data, context=FROM_FILE)
     except ValidationError as error:
         faults += explain(error, document, shape)
+    if not faults:
+        faults = [Fault(("pipelines", name, "sink"), why) for _, name, why in conflicts(config, config.loads)]
     if faults:
         raise ConfigError(_report(faults, document))
     _redact_secrets(config, environ)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from shared.config.base import Duration, Model, OneOrMore, Sql
+from shared.config.sink import SinkOptions
 
 
 class PartitionBy(Model):
@@ -26,8 +27,7 @@ def _whole_days(retain: timedelta) -> timedelta:
     return retain
 
 
-class TableSink(Model):
-    connection: str
+class TableSink(SinkOptions):
     table: str
     mode: Literal["append", "upsert", "replace"] = "append"
     key: OneOrMore = ()

@@ -17,7 +17,7 @@ lazy import pyarrow as pa
 from shared.columns import Column, Kind
 from shared.databases.dialect import Dialect
 from shared.databases.pool import Pool, discard
-from shared.databases.tables import Table, TableName
+from shared.databases.tables import ForeignKey, Table, TableName
 from shared.errors import LakeloadError, RowsRefused, TransientError
 from shared.redaction import redact
 
@@ -101,10 +101,10 @@ class Session(ABC):
         with self.cursor(sql, parameters) as cursor:
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
-    def holds(self, table: TableName, condition: str = "1 = 1") -> bool:
+    def holds(self, table: TableName, condition: str = "1 = 1", parameters: Sequence[Any] = ()) -> bool:
         """Whether any row meets the condition."""
         select = f"SELECT 1 AS found FROM {self.database.quote(table)} WHERE {condition}"
-        return bool(self.query(self.database.first_rows(select, 1)))
+        return bool(self.query(self.database.first_rows(select, 1), parameters))
 
     def default_schema(self) -> str:
         """Where a table goes whose name has no schema."""
@@ -194,9 +194,18 @@ class Session(ABC):
             f"UPDATE {quote(table.name)} AS t SET {changes} FROM {quote(staged)} AS s WHERE {same_key}"
         )
 
-    def clear(self, table: TableName) -> None:
-        """Remove every row, inside this transaction; a reader sees the old rows or the new ones."""
-        self.execute(f"DELETE FROM {self.database.quote(table)}")
+    def cascading_keys(self, table: Table) -> list[ForeignKey]:
+        """List the foreign keys whose rows go, or change, when a row of this table is deleted."""
+        rows = self.query(self.database.cascading_keys_sql, [table.name.schema or "", table.name.name])
+        keys = itertools.groupby(sorted(rows, key=lambda row: str(row[:3])), key=lambda row: row[:3])
+        return [
+            ForeignKey(TableName(name, schema), tuple((theirs, ours) for *_, theirs, ours in pairs))
+            for (schema, name, _), pairs in keys
+        ]
+
+    def clear(self, table: TableName) -> int:
+        """Remove every row and return how many; a reader sees the old rows or the new ones."""
+        return self.execute(f"DELETE FROM {self.database.quote(table)}")
 
     @abstractmethod
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
@@ -213,6 +222,8 @@ class Database(Dialect):
     driver_errors: tuple[type[Exception], ...]
     ledger_schema: str | None = None  # where lakeload's own tables go
     default_schema_sql: ClassVar[str] = "SELECT current_schema()"
+    # Given a schema and a table: each referring schema, table, key, column, and the column referred to.
+    cascading_keys_sql: ClassVar[str]
     # Start, undo and release, each with a place for the name.
     savepoint_sql: ClassVar[tuple[str, str, str | None]] = (
         "SAVEPOINT {}",
@@ -293,6 +304,12 @@ class Database(Dialect):
 
     @abstractmethod
     def table_names(self) -> list[TableName]: ...
+
+    def schemas_with(self, table: str) -> list[str | None]:
+        """List the schemas in which this user sees a table of this name."""
+        select = "SELECT table_schema FROM information_schema.tables WHERE table_name = ?"
+        with self.transaction(read_only=True) as session:
+            return [schema for (schema,) in session.query(select, [table])]
 
     def close(self) -> None:
         """Close idle connections, so that a serverless database can pause. The pool stays usable."""

@@ -29,3 +29,9 @@ class Table:
     def _by_name(self) -> dict[str, Column]:
         folded = {fold_name(column.name): column for column in reversed(self.columns)}
         return folded | {column.name: column for column in self.columns}
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    table: TableName  # that holds it
+    columns: tuple[tuple[str, str], ...]  # each of its columns, with the one that it refers to

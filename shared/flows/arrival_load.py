@@ -13,7 +13,7 @@ from shared.control.runs import Run, RunStatus, new_run_id
 from shared.errors import LakeloadError, TransientError
 from shared.loads.files.discovery import files_of
 from shared.loads.lifecycle import concluded, log_ending
-from shared.loads.loaders import loader_for, persist
+from shared.loads.loaders import loader_for_run, persist
 from shared.loads.notices import notify
 from shared.loads.units import Loader, Outcome, Problem, RunContext, Totals, Unit
 from shared.run_logging import logging_for
@@ -58,7 +58,9 @@ class ArrivalLoad:
                 self._log(problems, None)
 
     def _load(self, deadline: float) -> list[Problem]:
-        loader = cast(_FileLoader, self._persist(lambda: loader_for(self._workspace, self._name)))
+        loader = cast(
+            _FileLoader, self._persist(lambda: loader_for_run(self._workspace, self._name, self._context))
+        )
         # Any path in a latest folder stands for all of it, so such a plan cannot be shared out.
         divisible = getattr(self._workspace.pipeline(self._name).source, "latest_folder", None) is None
         units = self._plan_past_faults(loader) if divisible else self._plan(loader, self._paths)

@@ -13,7 +13,7 @@ from shared.config.timezones import zone
 from shared.config.until import Condition, Endpoint
 from shared.control.clock import utc_now
 from shared.errors import LakeloadError, TransientError
-from shared.loads.loaders import loader_for, persist
+from shared.loads.loaders import loader_for_run, persist
 from shared.loads.units import RunContext
 from shared.workspace import Workspace
 lazy from shared.endpoints import call
@@ -45,7 +45,7 @@ def holds(workspace: Workspace, name: str, condition: Condition, began: datetime
         if condition.query:
             return says_yes(workspace, connection, condition.query)
         look = RunContext("poll", utc_now(), dry_run=True)
-        return bool(persist(workspace, lambda: loader_for(workspace, name).plan(look), patience=0))
+        return bool(persist(workspace, lambda: loader_for_run(workspace, name, look).plan(look), patience=0))
     finally:
         # A wait holds no connection. Those of other pipelines in this process are left open.
         for each in connections_of(pipeline, condition):

@@ -20,7 +20,7 @@ from shared.flows.starting import QUEUED_LEASE, hand_over, is_fresh
 from shared.loads.crew import Stall, take_slot
 from shared.loads.engine import finish, plan
 from shared.loads.lifecycle import Attendance, end_run, extend_run
-from shared.loads.loaders import loader_for, persist
+from shared.loads.loaders import loader_for, loader_for_run, persist
 from shared.loads.units import RunContext, Totals, Unit
 from shared.redaction import describe_error
 from shared.workspace import Workspace
@@ -171,7 +171,7 @@ class _Shift:
 
     def _job(self, unit: Unit, context: RunContext) -> bool:
         context.check()
-        outcome = loader_for(self.workspace, self.run.name).load(unit, context)
+        outcome = loader_for_run(self.workspace, self.run.name, context).load(unit, context)
         self.loaded += outcome.totals
         return outcome.more
 

@@ -1,7 +1,7 @@
 """Arrow batches as one Parquet or CSV file, streamed."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import pyarrow as pa
 lazy import pyarrow.parquet as pq
@@ -56,3 +56,17 @@ class FileWriter:
         if self._held:
             self._writer.write_table(pa.Table.from_batches(self._held, self.schema))
         self._held, self._held_bytes = [], 0
+
+
+def count_rows(stream: BinaryIO, format: str) -> int:
+    """Count the rows of a file that a lake sink is about to write over; 0 if it cannot be read."""
+    with suppress(pa.ArrowInvalid):
+        if format == "parquet":
+            return pq.read_metadata(stream).num_rows
+        first = csv.ConvertOptions(include_columns=["f0"], column_types={"f0": pa.binary()})
+        unnamed = csv.ReadOptions(
+            autogenerate_column_names=True, use_threads=False, block_size=ROW_GROUP_BYTES
+        )
+        lines = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+        return sum(map(len, csv.open_csv(stream, unnamed, lines, first))) - 1
+    return 0

@@ -11,7 +11,7 @@ from functools import partial
 from shared.control.leases import Lease
 from shared.errors import Cancelled, LakeloadError
 from shared.loads.identifiers import new_id
-from shared.loads.loaders import loader_for, persist
+from shared.loads.loaders import loader_for, loader_for_run, persist
 from shared.loads.units import Loader, RunContext, Totals, Unit
 from shared.workspace import Workspace
 
@@ -104,7 +104,8 @@ class Crew:
             return self._taken - 1
 
     def _load(self, index: int) -> None:
-        loader, unit = loader_for(self.workspace, self.name), self._units[index]
+        loader = persist(self.workspace, partial(loader_for_run, self.workspace, self.name, self.run))
+        unit = self._units[index]
         run = replace(self.run, check=self._check, has_turn=partial(self._has_turn, index))
 
         def job() -> bool:

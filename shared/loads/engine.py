@@ -10,7 +10,7 @@ from shared.control.runs import Run
 from shared.errors import ConfigError, LakeloadError
 from shared.loads.crew import Crew, Progress
 from shared.loads.lifecycle import LEASE, Attendance, end_run
-from shared.loads.loaders import loader_for, persist
+from shared.loads.loaders import loader_for_run, persist
 from shared.loads.units import Problem, RunContext, Unit
 from shared.workspace import Workspace
 
@@ -32,11 +32,11 @@ _UNLIMITED = Limits()
 
 
 def plan(workspace: Workspace, name: str, run: RunContext) -> list[Unit]:
-    return persist(workspace, lambda: loader_for(workspace, name).plan(run))
+    return persist(workspace, lambda: loader_for_run(workspace, name, run).plan(run))
 
 
 def finish(workspace: Workspace, name: str, run: RunContext) -> list[Problem]:
-    return persist(workspace, lambda: loader_for(workspace, name).finish(run))
+    return persist(workspace, lambda: loader_for_run(workspace, name, run).finish(run))
 
 
 def dry_run(workspace: Workspace, name: str) -> list[Unit]:

@@ -16,7 +16,7 @@ from shared.control.successes import Successes
 from shared.errors import Cancelled, LakeloadError, TimedOut
 from shared.loads.loaders import loader_for
 from shared.loads.notices import notify
-from shared.loads.units import DUTY, Problem, RunContext, Totals
+from shared.loads.units import ACCEPTED, DUTY, Problem, RunContext, Totals
 from shared.redaction import describe_error
 from shared.run_logging import RUN_ENDED, log_marked, logging_for
 from shared.workspace import Workspace
@@ -172,8 +172,10 @@ class Attendance:
         self._thread = threading.Thread(target=context.run, args=[self._attend], daemon=True)
         self._thread.start()
         until, by_hand = self._run.window_end or self._run.started, self._run.trigger == "command"
-        duty = self._run.details.get(DUTY)
-        return RunContext(self._run.id, until, by_hand=by_hand, check=self._check, step_duty=duty)
+        duty, accepted = self._run.details.get(DUTY), self._run.details.get(ACCEPTED, ())
+        return RunContext(
+            self._run.id, until, by_hand=by_hand, check=self._check, step_duty=duty, accepted=accepted
+        )
 
     def __exit__(self, *_: object) -> None:
         self._ending.set()

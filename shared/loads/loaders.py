@@ -8,7 +8,8 @@ from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
 from shared.config.sql_pipeline import SqlPipeline
 from shared.errors import FileChanged, LostRace, TransientError
-from shared.loads.units import Loader
+from shared.loads.provenance.origin import origin_of
+from shared.loads.units import Loader, RunContext
 from shared.retrying import retry
 from shared.workspace import Workspace
 lazy from shared.loads.files.loader import FileLoader
@@ -23,8 +24,10 @@ _RACES = 25
 def loader_for(workspace: Workspace, name: str) -> Loader:
     """The first call may connect, so make it inside `persist`."""
 
+    step = workspace.runnable(name)
+
     def make() -> Loader:
-        if isinstance(step := workspace.runnable(name), SqlPipeline):
+        if isinstance(step, SqlPipeline):
             return SqlStep(workspace, name, step.sql)
         if isinstance(step.sink, LakeSink) and isinstance(step.source, FileSource):
             return LakeFileLoader(workspace, name)
@@ -34,7 +37,17 @@ def loader_for(workspace: Workspace, name: str) -> Loader:
             return RowLoader(workspace, name)
         return FileLoader(workspace, name)
 
-    return workspace.once(("loader", name), make)
+    # A command in another process may hand the pipeline an earlier stream.
+    stream = None if isinstance(step, SqlPipeline) else origin_of(workspace, name).stream
+    return workspace.once(("loader", name, stream), make)
+
+
+def loader_for_run(workspace: Workspace, name: str, run: RunContext) -> Loader:
+    """Give the loader once it is known that its run cannot load again what the sink holds."""
+    if not isinstance(workspace.runnable(name), SqlPipeline):
+        origin = origin_of(workspace, name)
+        origin.check() if run.dry_run else origin.settle()
+    return loader_for(workspace, name)
 
 
 def persist[T](workspace: Workspace, action: Callable[[], T], patience: float | None = None) -> T:

@@ -2,8 +2,8 @@
 
 from shared.config.sql_pipeline import Statement
 from shared.loads.identifiers import new_id, text_hash, timestamp
+from shared.loads.tables.own_tables import own_tables
 from shared.loads.tables.post_sql import turn_to_run
-from shared.loads.tables.streams import own_tables
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.workspace import Workspace
 

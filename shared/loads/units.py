@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 DUTY = "duty"  # in the details of a step's run
+ACCEPTED = "accepted"  # in the details of a run by `lakeload accept`
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class RunContext:
     # True if the units before this one have all ended; if not, it waits for one of them to end.
     has_turn: Callable[[], bool] = lambda: True
     step_duty: Sequence[str] | None = None  # as a sequence stored it in the run's details
+    accepted: Sequence[str] = ()  # the files, or else the pipeline, that may remove any number of rows
+
+    def accepts(self, path: str | None) -> bool:
+        """Tells whether this file, or with None the whole sink, may shrink without limit."""
+        return path in self.accepted if path else bool(self.accepted)
 
     @property
     def duty(self) -> Duty:

@@ -26,9 +26,10 @@ from shared.loads.files.discovery import discover
 from shared.loads.lakes.file_loader import LakeFileLoader
 from shared.loads.lakes.row_loader import LakeRowLoader
 from shared.loads.loaders import loader_for
+from shared.loads.provenance.origin import origin_of
 from shared.loads.rows.source import open_row_source
+from shared.loads.tables.own_tables import own_tables
 from shared.loads.tables.shapes import Fitter, Shape
-from shared.loads.tables.streams import own_tables
 from shared.operations import permissions
 from shared.operations.ledgers import file_loader, has_ledger
 from shared.operations.needs import ledger_connections, sink_rights
@@ -145,8 +146,7 @@ def _of_tables(workspace: Workspace, name: str, tables: TableSet) -> Iterator[Fi
     datasets: list[str] = []
 
     def expand() -> str:
-        source = _created_database(workspace, tables.source.connection)
-        datasets.extend(dataset_names(name, workspace.sequence(name), tables, source))
+        datasets.extend(dataset_names(workspace.config, name, tables, partial(_created_database, workspace)))
         if not datasets:
             raise Doubt("every table that it names is excluded, or belongs to an earlier set")
         return f"its tables were found ({len(datasets):,})"
@@ -221,6 +221,7 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
         Fitter(database, wanted, sink).key(Shape(table))
     if is_new:
         return f"table {wanted} will be created"
+    origin_of(workspace, name).check()
     if has_ledger(workspace, name):
         route = file_loader(workspace, name).route
         if (shape := route.sink.shape()).table and sink.mode == "upsert":
@@ -256,6 +257,7 @@ def _lacks_source_key(workspace: Workspace, name: str) -> bool:
 def _lake(workspace: Workspace, name: str) -> str:
     loader = loader_for(workspace, name)  # it refuses a sink that holds its own source
     assert isinstance(loader, LakeFileLoader | LakeRowLoader)
+    origin_of(workspace, name).check()
     destination = loader.destination
     undated = destination.template.partition("{")[0]
     destination.outlet.try_writing(undated[: undated.rfind("/") + 1])

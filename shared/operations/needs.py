@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from shared.config.pipelines import Pipeline
-from shared.config.sequences import TableSet
 from shared.config.sql_pipeline import SqlPipeline
 from shared.config.table_sink import TableSink
+from shared.datasets import table_sets
 from shared.loads.tables.own_tables import FORMAT, Definition
 from shared.workspace import Workspace
 
@@ -14,8 +14,7 @@ ALL_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
 def ledger_connections(workspace: Workspace) -> list[str]:
     """The databases that hold lakeload's own tables."""
-    steps = (step for sequence in workspace.config.sequences.values() for step in sequence.pipelines)
-    sets = [step for step in steps if isinstance(step, TableSet)]
+    sets = [tables for _, tables in table_sets(workspace.config)]
     used = (
         each.sql if isinstance(each, SqlPipeline) else each.sink
         for each in (*workspace.config.pipelines.values(), *sets)

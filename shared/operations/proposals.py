@@ -1,7 +1,7 @@
 """A change that is described before it is made."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from shared.control.clock import utc_now
@@ -49,3 +49,18 @@ def between_runs(workspace: Workspace, name: str) -> Iterator[None]:
         ) from None
     finally:
         workspace.leases.release(lease, holder)
+
+
+def proposal_between_runs(
+    workspace: Workspace, names: Sequence[str], effects: list[str], *changes: Callable[[], None]
+) -> Proposal:
+    """Propose changes that are made while none of these pipelines runs."""
+
+    def apply() -> None:
+        with ExitStack() as leases:
+            for name in names:
+                leases.enter_context(between_runs(workspace, name))
+            for change in changes:
+                change()
+
+    return Proposal(effects, apply)

@@ -14,8 +14,8 @@ from shared.loads.loaders import loader_for
 from shared.loads.rows.loader import RowLoader
 from shared.loads.rows.transactions import PRIVILEGES
 from shared.loads.tables.merging import Merge
-from shared.loads.tables.own_tables import DEFINITIONS, OwnTables
-from shared.loads.tables.shapes import FILE_COLUMN, Shape
+from shared.loads.tables.own_tables import DEFINITIONS, FILE_COLUMN, OwnTables
+from shared.loads.tables.shapes import Shape
 from shared.operations.everything import pipeline_names
 from shared.operations.needs import ALL_RIGHTS, ledger_connections, own_table_rights, sink_rights
 from shared.operations.scripts import Script

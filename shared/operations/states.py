@@ -1,10 +1,10 @@
 """Shows, sets and resets what a pipeline remembers: its watermark, or its ledger of files."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from shared.config.pipelines import Pipeline
 from shared.errors import ConfigError, LakeloadError
@@ -12,12 +12,13 @@ from shared.loads.files.ledger import Status
 from shared.loads.files.route import Route
 from shared.loads.lakes.row_loader import LakeRowLoader
 from shared.loads.loaders import loader_for
+from shared.loads.provenance.origin import origin_of
 from shared.loads.rows.loader import RowLoader
-from shared.loads.tables.shapes import FILE_COLUMN
+from shared.loads.tables.own_tables import FILE_COLUMN
 from shared.loads.tables.streams import Stream
 from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
 from shared.operations.paths import lake_path
-from shared.operations.proposals import Proposal, between_runs, listing
+from shared.operations.proposals import Proposal, listing, proposal_between_runs
 from shared.operations.table_audit import loads_of, rows_by_load
 from shared.workspace import Workspace
 
@@ -48,19 +49,6 @@ def state_of(workspace: Workspace, name: str) -> State:
     return State(name, described["cursor"], described["watermark"])
 
 
-def _proposal(
-    workspace: Workspace, names: Sequence[str], effects: list[str], *changes: Callable[[], None]
-) -> Proposal:
-    def apply() -> None:
-        with ExitStack() as leases:
-            for name in names:
-                leases.enter_context(between_runs(workspace, name))
-            for change in changes:
-                change()
-
-    return Proposal(effects, apply)
-
-
 def set_watermark(workspace: Workspace, name: str, value: str) -> Proposal:
     """Everything up to the value, itself included, then counts as copied."""
     workspace.pipeline(name)
@@ -78,7 +66,13 @@ def set_watermark(workspace: Workspace, name: str, value: str) -> Proposal:
     ]
     if old and workspace.pipeline(name).sink.mode == "append":
         effects.append(f"A row above it that was copied before is then there twice{_instead(loader)}.")
-    return _proposal(workspace, [name], effects, partial(loader.set_state, state))
+    return proposal_between_runs(workspace, [name], effects, partial(_set_state, workspace, name, state))
+
+
+def _set_state(workspace: Workspace, name: str, state: dict[str, Any] | None) -> None:
+    # The state first: with only the answer stored, a run would copy everything.
+    row_loader(workspace, name).set_state(state)
+    origin_of(workspace, name).settle(by_hand=True)
 
 
 def _instead(loader: RowLoader | LakeRowLoader) -> str:
@@ -97,7 +91,7 @@ def reset(workspace: Workspace, name: str) -> Proposal:
             effects.append("The files that it wrote stay, so the lake then has their rows twice.")
         elif appends and isinstance(loader, RowLoader) and (warning := _rows_stay(loader.stream)):
             effects.append(f"{warning}{_instead(loader)}.")
-        return _proposal(workspace, [name], effects, partial(loader.set_state, None))
+        return proposal_between_runs(workspace, [name], effects, partial(_set_state, workspace, name, None))
     book = book_of(workspace, name)
     # Marked before anything is looked at, so that what is shown and checked holds for the reset.
     start_again = partial(book.reset, book.mark())
@@ -108,11 +102,15 @@ def reset(workspace: Workspace, name: str) -> Proposal:
     ]
     if not isinstance(book, TableBook):
         effects.append("The files that it wrote stay; one of the same name is written over.")
-        return _proposal(workspace, names, effects, start_again)
+        return proposal_between_runs(
+            workspace, names, effects, partial(origin_of(workspace, name).settle, by_hand=True), start_again
+        )
     if appends and (warning := _rows_stay(book.route.stream)):
         effects.append(f"{warning}.")
     _refuse_duplicates(book.route, None)
-    return _proposal(workspace, names, effects, start_again)
+    return proposal_between_runs(
+        workspace, names, effects, partial(origin_of(workspace, name).settle, by_hand=True), start_again
+    )
 
 
 def _sharing(workspace: Workspace, name: str, book: Book) -> list[str]:
@@ -163,7 +161,7 @@ def forget(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
         effects.append("Nothing is deleted: whatever is left of what they gave is then there twice.")
     if isinstance(book, TableBook):
         _refuse_duplicates(book.route, paths)
-    return _proposal(workspace, [name], effects, partial(book.forget, list(entries.values())))
+    return proposal_between_runs(workspace, [name], effects, partial(book.forget, list(entries.values())))
 
 
 def skip(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
@@ -184,6 +182,6 @@ def skip(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
         effects.append("The next snapshot is without them.")
     elif any(map(was_read, entries.values())):
         effects.append("What was loaded from their earlier versions stays.")
-    return _proposal(
+    return proposal_between_runs(
         workspace, [name], effects, *(partial(book.skip, files[path], entries.get(path)) for path in paths)
     )

@@ -14,9 +14,9 @@ from shared.loads.files.ledger import Action, Status
 from shared.loads.files.route import Route
 from shared.loads.files.rows import FileRows, Misfit
 from shared.loads.files.versions import LOADS
-from shared.loads.tables.own_tables import HISTORY, STREAMS
+from shared.loads.tables.own_tables import FILE_COLUMN, HISTORY, STREAMS
 from shared.loads.tables.partitions import removed_by_retain
-from shared.loads.tables.shapes import FILE_COLUMN, Shape
+from shared.loads.tables.shapes import Shape
 from shared.loads.tables.streams import Stream
 from shared.operations.audits import Audit, Discrepancy, Fault
 from shared.operations.ledgers import BY_HAND, all_entries, entries_at

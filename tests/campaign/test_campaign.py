@@ -8,7 +8,7 @@ if sys.platform != "linux":
     pytest.skip("The campaign finds a connection's process in /proc", allow_module_level=True)
 
 from shared.loads.tables.own_tables import FILES, HISTORY
-from shared.loads.tables.streams import open_stream
+from shared.loads.tables.streams import Stream
 from tests.campaign.faults import PAUSED
 from tests.campaign.trial import Scenario, Trial, run_trial
 
@@ -37,7 +37,7 @@ def test_it_catches_a_ledger_without_its_unique_keys(tmp_path):
     # Only new files: a known one has a row in the ledger, whose lock would still keep the others out.
     with Trial(Scenario("files", "postgresql", "append", "new"), SEED, tmp_path) as trial:
         workspace = trial.project.workspace
-        open_stream(workspace, "orders", workspace.lake("lake").identity).own.ensure()
+        Stream(workspace, "orders").own.ensure()
         trial.project.sql(*(f"ALTER TABLE {t.name} DROP CONSTRAINT {t.name}_pkey" for t in (FILES, HISTORY)))
         # Any mix of faults finds it in time. Soonest is a pause just before a commit, past the run's lease.
         # One at a time, since the clock's jump for a second pause would end the first.

@@ -12,7 +12,7 @@ from shared.control.clock import utc_now
 from shared.errors import LostRace
 from shared.loads.lakes.outbox import Outbox
 from shared.loads.units import RunContext
-from tests.lakes.conftest import Site
+from tests.support.site import Site
 
 # The command line, in a process that dies without a word at the given call of a method.
 DYING = """

@@ -13,8 +13,8 @@ from shared.errors import LakeloadError
 from shared.operations.audits import Fault
 from shared.operations.backfilling import backfill
 from shared.operations.verifying import verify
-from tests.lakes.conftest import Site
 from tests.loads.events import on_event
+from tests.support.site import Site
 
 SEEDS = int(os.environ.get("LAKELOAD_TEST_SEEDS", "2"))
 NAMES = [f"in/{number}.csv" for number in range(5)]

@@ -3,9 +3,9 @@
 import pytest
 
 from shared.loads.files import contents
-from tests.lakes.conftest import Site
 from tests.loads.events import on_event
 from tests.support.command import lakeload
+from tests.support.site import Site
 
 
 def csv(*ids):

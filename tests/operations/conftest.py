@@ -1,8 +1,8 @@
 import pytest
 
-from tests.lakes.conftest import Site
-from tests.rows.conftest import Copying
+from tests.support.copying import Copying
 from tests.support.databases import unique_name
+from tests.support.site import Site
 
 
 @pytest.fixture

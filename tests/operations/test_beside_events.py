@@ -14,10 +14,11 @@ from shared.loads.files.unit_load import UnitLoad
 from shared.loads.lakes.outbox import Outbox
 from shared.operations import states
 from shared.operations.backfilling import backfill
-from tests.lakes.conftest import Crash, Site
+from tests.lakes.conftest import Crash
 from tests.support.command import lakeload
 from tests.support.interleaving import before
 from tests.support.project import Project
+from tests.support.site import Site
 
 AGAIN = "Run the command again"
 

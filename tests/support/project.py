@@ -84,6 +84,12 @@ class Project:
         assert run.status == "succeeded", (run.error, run.details)
         return run.files, run.rows
 
+    def failure(self, name="orders"):
+        """Run, expect it to fail, and return why."""
+        run = self.run(name)
+        assert run.status == "failed", (run.status, run.rows, run.details)
+        return run.error
+
     def set_aside(self, name="orders"):
         """Run, expect no failure, and return each file that is set aside with its reason."""
         run = self.run(name)

@@ -24,6 +24,13 @@ class SqlServer(Database):
     default_schema_sql = "SELECT SCHEMA_NAME()"
     quotes = ("[", "]")
     session_class = SqlServerSession
+    cascading_keys_sql = """
+        SELECT OBJECT_SCHEMA_NAME(k.parent_object_id), OBJECT_NAME(k.parent_object_id), k.object_id,
+            COL_NAME(c.parent_object_id, c.parent_column_id),
+            COL_NAME(c.referenced_object_id, c.referenced_column_id)
+        FROM sys.foreign_keys AS k JOIN sys.foreign_key_columns AS c ON c.constraint_object_id = k.object_id
+        WHERE k.delete_referential_action <> 0 AND k.is_disabled = 0
+            AND k.referenced_object_id = OBJECT_ID(QUOTENAME(?) + '.' + QUOTENAME(?))"""
     savepoint_sql = ("SAVE TRANSACTION {}", "ROLLBACK TRANSACTION {}", None)
 
     def __init__(self, url: str) -> None:

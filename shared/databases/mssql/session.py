@@ -217,9 +217,9 @@ class SqlServerSession(Session):
             f"UPDATE t SET {changes} FROM {quote(table.name)} AS t JOIN {quote(staged)} AS s ON {same_key}"
         )
 
-    def clear(self, table: TableName) -> None:
+    def clear(self, table: TableName) -> int:
         # TRUNCATE shows a snapshot reader an empty table; row locks would show a locking reader a mix.
-        self.execute(f"DELETE FROM {self.database.quote(table)} WITH (TABLOCKX)")
+        return self.execute(f"DELETE FROM {self.database.quote(table)} WITH (TABLOCKX)")
 
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
         self._lock_types(catalog.find(self, table) or table, "Exclusive")

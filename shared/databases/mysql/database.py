@@ -32,6 +32,12 @@ class MySql(Database):
     default_schema_sql = "SELECT DATABASE()"
     quotes = ("`", "`")
     session_class = MySqlSession
+    cascading_keys_sql = """
+        SELECT c.table_schema, c.table_name, c.constraint_name, c.column_name, c.referenced_column_name
+        FROM information_schema.key_column_usage c JOIN information_schema.referential_constraints k
+            ON k.constraint_schema = c.constraint_schema AND k.constraint_name = c.constraint_name
+        WHERE c.referenced_table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND c.referenced_table_name = ?
+            AND k.delete_rule NOT IN ('RESTRICT', 'NO ACTION')"""
     driver_errors = (pymysql.Error,)
 
     def __init__(self, address: Address) -> None:

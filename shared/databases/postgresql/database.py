@@ -71,6 +71,14 @@ def connection_settings(address: Address) -> dict[str, str]:
 class Postgres(Database):
     dialect = "postgresql"
     session_class = PostgresSession
+    cascading_keys_sql = """
+        SELECT n.nspname, r.relname, k.conname, theirs.attname, ours.attname
+        FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) AS pair (theirs, ours)
+        JOIN pg_class r ON r.oid = k.conrelid JOIN pg_namespace n ON n.oid = r.relnamespace
+        JOIN pg_attribute theirs ON theirs.attrelid = k.conrelid AND theirs.attnum = pair.theirs
+        JOIN pg_attribute ours ON ours.attrelid = k.confrelid AND ours.attnum = pair.ours
+        WHERE k.confrelid = to_regclass(quote_ident(?) || '.' || quote_ident(?))
+            AND k.confdeltype IN ('c', 'n', 'd') AND k.conparentid = 0"""
     driver_errors = (psycopg.Error,)
 
     def __init__(self, address: Address) -> None:

@@ -41,6 +41,12 @@ class Sqlite(Database):
     default_schema_sql = "SELECT 'main'"
     max_writers = 1
     session_class = SqliteSession
+    cascading_keys_sql = """
+        SELECT NULL, m.name, k.id, k."from",
+            coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1))
+        FROM sqlite_master m, pragma_foreign_key_list(m.name) k
+        WHERE m.type = 'table' AND k."table" = ? || ? COLLATE NOCASE
+            AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION')"""
     driver_errors = (sqlite3.Error,)
 
     def __init__(self, location: str, directory: Path) -> None:
@@ -94,6 +100,10 @@ class Sqlite(Database):
         with self.transaction(read_only=True) as session:
             assert isinstance(session, SqliteSession)
             return session.names()
+
+    def schemas_with(self, table: str) -> list[str | None]:
+        names = (each.name.rpartition(".") for each in self.table_names())
+        return [schema or None for schema, _, name in names if name == table]
 
     def quote(self, name: str | TableName) -> str:
         return super().quote(flattened(name) if isinstance(name, TableName) else name)

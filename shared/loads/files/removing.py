@@ -6,8 +6,9 @@ from shared.databases.base import Session
 from shared.errors import BadData
 from shared.loads.files.ledger import UNREAD, Action, Change, Status
 from shared.loads.files.route import Route
-from shared.loads.tables.own_tables import REJECTS, chunks, marks
-from shared.loads.tables.shapes import FILE_COLUMN, Shape
+from shared.loads.tables.deleting import delete_rows
+from shared.loads.tables.own_tables import FILE_COLUMN, REJECTS, chunks, marks
+from shared.loads.tables.shapes import Shape
 from shared.loads.tables.writing import TableWriter
 
 
@@ -28,14 +29,13 @@ class Removal:
         self._forget_rejects(session)
         if self.writer.merge:
             return
-        table = self.route.database.quote(self.writer.table.name)
         if self.shape.has_file_column:
             for ids in chunks(self.ids):
-                session.execute(f"DELETE FROM {table} WHERE {FILE_COLUMN} IN ({marks(ids)})", ids)
+                delete_rows(session, self.writer.table, f"{FILE_COLUMN} IN ({marks(ids)})", ids)
             return
         for change in self.changes:
             if change.replaced and change.replaced.rows_path is not None:
-                self._delete_by_path(session, table, change)
+                self._delete_by_path(session, change)
 
     def after_writing(self, session: Session) -> None:
         merge = self.writer.merge
@@ -51,11 +51,11 @@ class Removal:
         for ids in chunks([content.rows_id for content in earlier if content and content.rows_id]):
             session.execute(f"DELETE FROM {rejects} WHERE rows_id IN ({marks(ids)})", ids)
 
-    def _delete_by_path(self, session: Session, table: str, change: Change) -> None:
+    def _delete_by_path(self, session: Session, change: Change) -> None:
         old, column = change.replaced, self.route.path_column(self.shape)
         assert old is not None and column is not None and change.before is not None
         same_path = self.route.database.equals_exactly(column)
-        found = session.execute(f"DELETE FROM {table} WHERE {same_path}", [old.rows_path])
+        found = delete_rows(session, self.writer.table, same_path, [old.rows_path])
         if old.content_hash != UNREAD and found > old.row_count:
             raise BadData(
                 f"{found} rows have its path in {column}, but it had only {old.row_count}, so replacing "

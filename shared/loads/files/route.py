@@ -14,8 +14,8 @@ from shared.loads.files.versions import LOADS, Judge
 from shared.loads.identifiers import text_hash
 from shared.loads.tables.shapes import Fitter, Shape
 from shared.loads.tables.sink_table import SinkTable
-from shared.loads.tables.streams import open_stream
-from shared.loads.units import Totals
+from shared.loads.tables.streams import Stream
+from shared.loads.units import RunContext, Totals
 from shared.version import VERSION
 from shared.workspace import Workspace
 
@@ -27,7 +27,7 @@ class Route:
         self.name, self.pipeline, self.source = name, pipeline, pipeline.source
         self.lake = workspace.lake(self.source.connection)
         self.discovery = discover(workspace, name)
-        self.stream = open_stream(workspace, name, self.lake.identity)
+        self.stream = Stream(workspace, name)
         self.database = self.stream.database
         self.ledger = Ledger(self.stream)
         self.sink = SinkTable(self.stream)
@@ -60,6 +60,11 @@ class Route:
 
     def reading(self, run_id: str) -> Reading:
         return Reading(self.source, self.fitter, self.extras, run_id)
+
+    def guard(self, run: RunContext, change: Change) -> None:
+        """Raise TooFewRows if the file's new version takes the place of too many rows."""
+        if change.replaced and (content := change.after.content):
+            self.stream.guard.check(run, change.replaced.row_count, content.row_count, change.file.path)
 
     def record(
         self,

@@ -17,7 +17,8 @@ from shared.loads.files.contents import FileBytes
 from shared.loads.files.extras import Extras
 from shared.loads.files.ledger import Action, Change
 from shared.loads.prefetching import prefetched
-from shared.loads.tables.shapes import FILE_COLUMN, Fitter, Shape
+from shared.loads.tables.own_tables import FILE_COLUMN
+from shared.loads.tables.shapes import Fitter, Shape
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import RunContext
 from shared.values.convert import Target, convert, convert_plain
@@ -51,6 +52,17 @@ class Reading:
         """Those that the table has already."""
         found = {name: self.fitter.column(shape.table, name) for name in self.extras.columns}
         return {name: column for name, column in found.items() if column}
+
+    def require_a_known_column(self, shape: Shape, headers: Iterable[str]) -> None:
+        """Refuse a file that shares no column with the table, such as a server's error page."""
+        added = {FILE_COLUMN, *(column.name for column in self.extra_columns(shape).values())}
+        known = {each.name for each in (shape.table.columns if shape.table else ())} - added - shape.unsettled
+        found = {column.name for header in headers if (column := self.fitter.column(shape.table, header))}
+        if known and not known & found and shape.created and not self.fitter.sink.new_columns:
+            raise BadData(
+                f"none of its columns is in table {self.fitter.name}. If it does belong there, check "
+                "`header` and `columns`, or set sink.new_columns: add"
+            )
 
     def unlike_null(self, shape: Shape) -> frozenset[str]:
         """The columns for which it matters whether they are given null or left out."""
@@ -194,6 +206,7 @@ class FileRows:
 
     def fit(self, shape: Shape) -> Shape:
         found = self.survey(whole=False)
+        self.reading.require_a_known_column(shape, found.types)
         return self.reading.fitter.fit(shape, found.types, found.widened)
 
     def typed(self, shape: Shape, *, fitted: bool = False) -> Generator[Typed]:

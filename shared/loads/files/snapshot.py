@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from shared.databases.base import Session
-from shared.errors import BadData, BadRow, FileUnavailable, LostRace, RowsRefused
+from shared.errors import BadData, BadRow, FileUnavailable, LostRace, RowsRefused, TooFewRows
 from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes, fetch
 from shared.loads.files.discovery import oldest_first, packed
@@ -18,6 +18,7 @@ from shared.loads.files.rows import FileRows, Misfit
 from shared.loads.files.versions import note, note_for_retry
 from shared.loads.identifiers import text_hash
 from shared.loads.prefetching import prefetched
+from shared.loads.tables.deleting import delete_all
 from shared.loads.tables.own_tables import REJECTS
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import RunContext, Totals
@@ -153,8 +154,7 @@ class Snapshot:
             if writer:
                 writer.begin(session)
             route.stream.swap(session, self.seen, self.state)
-            if writer:
-                session.clear(writer.table.name)
+            removed = delete_all(session, writer.table) if writer else 0
             if writer and careful:
                 for rows in self._rows(self.files):
                     rows.write(session, writer, run, careful=True, fitted=self.profiles is not None)
@@ -163,11 +163,22 @@ class Snapshot:
                 with closing(prefetched(self._batches())) as batches:
                     # Without a table, no file has a row.
                     writer.write(session, run.watching(batches)) if writer else list(batches)
+            self._guard(removed)
             route.ledger.claim(session, [*self.changes, *self._departures(session)], run.run_id)
             session.execute(
                 f"DELETE FROM {route.stream.own.name(REJECTS)} WHERE stream = ?", [route.stream.id]
             )
             return route.record(session, run.run_id, self.changes, self.rejects)
+
+    def _guard(self, removed: int) -> None:
+        for change in self.changes:
+            self.current = change.file
+            self.route.guard(self.run, change)
+        try:
+            self.route.stream.guard.check(self.run, removed, sum(each.row_count for each in self.changes))
+        except TooFewRows as error:
+            # The cure may be another file's coming back, so each run must look again.
+            raise FileUnavailable(str(error)) from None
 
     def _batches(self) -> Generator[pa.RecordBatch]:
         for group in grouped(self._rows(self.files)):

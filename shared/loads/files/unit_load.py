@@ -240,6 +240,8 @@ class UnitLoad:
                 else:
                     writer.write(session, batches or [])
                 removal.after_writing(session)
+                for change in changes:
+                    route.guard(run, change)
             rejects = [(rows.change, bad) for rows in files for bad in rows.bad]
             totals = route.record(session, run.run_id, changes, rejects)
         self.totals += totals

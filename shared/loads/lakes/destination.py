@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from shared.config.date_formats import DAY, DIRECTIVE, FIELD, fill_dates
+from shared.config.date_formats import fill_dates
 from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
 from shared.config.timezones import zone
@@ -13,29 +13,23 @@ from shared.lake.connect import open_outlet
 from shared.lake.folder import FolderLake
 from shared.lake.patterns import Pattern
 from shared.loads.files.dated_paths import any_date
-from shared.loads.identifiers import text_hash
 from shared.loads.lakes.outbox import Outbox
+from shared.loads.lakes.paths import any_date_pattern, plain_path
+from shared.loads.provenance.origin import origin_of
+from shared.loads.shrink_guard import ShrinkGuard
 from shared.workspace import Workspace
-
-_DATE_PARTS = {"Y": r"\d{4}", "b": r"\w+", "B": r"\w+"}
-
-
-def plain_path(path: str) -> str:
-    return "/".join(name for name in path.split("/") if name not in ("", "."))
 
 
 class Destination:
-    def __init__(self, workspace: Workspace, name: str, source: str) -> None:
-        """`source` is the source's identity."""
+    def __init__(self, workspace: Workspace, name: str) -> None:
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.sink, LakeSink)
         self.sink, self.zone = pipeline.sink, zone(pipeline.timezone)
+        self.guard = ShrinkGuard(name, self.sink.max_shrink)
         self.lake = workspace.lake(self.sink.connection)
         path = plain_path(self.sink.path)
         self.template = f"{path}/" if path and self.sink.mode == "append" else path
-        # Without its dates, so that respelling those writes nothing again.
-        undated = plain_path(FIELD.sub("", path))
-        self.stream = text_hash(source, self.lake.identity, undated, self.sink.format, pipeline.id or "")
+        self.stream = origin_of(workspace, name).stream
         self.outlet = open_outlet(self.lake, self.stream)
         self.outbox = Outbox(workspace.store, self.outlet, self.stream)
 
@@ -49,7 +43,9 @@ class OwnOutput:
 
     def __init__(self, destination: Destination, lake: Lake, source: FileSource) -> None:
         format, self._source_root = destination.sink.format, _address(lake)
-        self._folder = re.compile(re.escape(_address(destination.lake)) + _any_date(destination.template))
+        self._folder = re.compile(
+            re.escape(_address(destination.lake)) + any_date_pattern(destination.template)
+        )
         self._ending = "" if format == "copy" else f".{format}"
         start = Pattern(any_date(source.files)).prefix
         if source.latest_folder is not None:
@@ -69,14 +65,3 @@ class OwnOutput:
 def _address(lake: Lake) -> str:
     root = lake.root.resolve().as_posix() if isinstance(lake, FolderLake) else lake.identity
     return f"{root.rstrip('/')}/"
-
-
-def _any_date(template: str) -> str:
-    """The regular expression for a sink's folder on any date."""
-
-    def part(found: re.Match[str]) -> str:
-        if found[1] is None:
-            return re.escape(found[0])
-        return DIRECTIVE.sub(lambda each: _DATE_PARTS.get(each[1], r"\d\d"), re.escape(found[2] or DAY))
-
-    return re.sub(f"{FIELD.pattern}|[^{{]+", part, template)

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shared.control.store import Value
-from shared.errors import BadData, FileUnavailable
+from shared.errors import BadData, FileUnavailable, TooFewRows
 from shared.lake.base import Lake, LakeFile
 from shared.lake.drafts import Sealed
 from shared.lake.folder import FolderLake
 from shared.loads.files.contents import FileBytes, fetch
 from shared.loads.identifiers import text_hash, timestamp
 from shared.loads.lakes.conversion import Conversion, copied
-from shared.loads.lakes.destination import plain_path
 from shared.loads.lakes.file_records import FILE, OUTPUT, FileRecords
 from shared.loads.lakes.outbox import MAX_RECORDS
+from shared.loads.lakes.paths import plain_path
 from shared.loads.lakes.renames import Renames
 from shared.loads.units import RunContext, Totals
 lazy from shared.loads.lakes.file_loader import LakeFileLoader
@@ -115,8 +115,19 @@ class FileJob:
         else:
             self._drafts.append(copied(content, self.destination.outlet.draft(output, replaces), self.run))
         rows = conversion.rows if conversion else 0
+        if before and before.get("output") == output:
+            self._guard(content, before, rows)
         self._totals += Totals(1, rows)
         self._record(content, output, rows)
+
+    def _guard(self, content: FileBytes, before: Value, rows: int) -> None:
+        """A copy's rows are not counted, so only an empty one is refused."""
+        counts = (before["rows"], rows) if self.converts else (min(before["size"], 1), content.file.size)
+        try:
+            self.destination.guard.check(self.run, *counts, content.file.path)
+        except TooFewRows:
+            self.destination.outlet.forget(self._drafts.pop())
+            raise
 
     @staticmethod
     def _has_grown(content: FileBytes, before: Value) -> bool:

@@ -35,7 +35,7 @@ class LakeFileLoader:
         assert isinstance(pipeline.source, FileSource)
         self.name, self.options, self.extras = name, pipeline.source, Extras(pipeline.extra_columns)
         lake = workspace.lake(self.options.connection)
-        self.destination = Destination(workspace, name, lake.identity)
+        self.destination = Destination(workspace, name)
         self.outbox, self._store = self.destination.outbox, workspace.store
         self.discovery = discover(workspace, name, OwnOutput(self.destination, lake, self.options))
         # Converted files take turns, so that the oldest settles the types.

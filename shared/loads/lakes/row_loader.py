@@ -9,7 +9,7 @@ import pyarrow as pa
 from shared.config.database_source import DatabaseSource
 from shared.databases.text_rows import pieces
 from shared.errors import LakeloadError
-from shared.formats.writing import ROW_GROUP_BYTES
+from shared.formats.writing import ROW_GROUP_BYTES, count_rows
 from shared.lake.base import LakeFile
 from shared.lake.drafts import Sealed
 from shared.loads.files.extras import Extras
@@ -33,7 +33,7 @@ class LakeRowLoader:
         assert isinstance(pipeline.source, DatabaseSource)
         self.options, self.extras = pipeline.source, Extras(pipeline.extra_columns)
         self.source = open_row_source(workspace, name)
-        self.destination = Destination(workspace, name, self.source.relation.identity)
+        self.destination = Destination(workspace, name)
         self.outbox = self.destination.outbox
 
     def state(self) -> State | None:
@@ -65,11 +65,24 @@ class LakeRowLoader:
                     if not job.add(part, state):
                         break
                 state, more = part.state, part.more
+            replaces = self.destination.sink.mode == "replace" and state != known["state"]
+            counted = self._guard(run, known, job.rows) if replaces else {}
             files = job.sealed()
             run.check()
-        after = {"state": state, "files": known["files"] + len(files)}
+        after = known | counted | {"state": state, "files": known["files"] + len(files)}
         changes = [(checkpoint, after)] if after != known else []
         return Outcome(self.outbox.commit(run.run_id, files, changes, Totals(len(files), job.rows)), more)
+
+    def _guard(self, run: RunContext, known: State, rows: int) -> State:
+        """Gives what the checkpoint must hold, so that the next run need not count the file's rows."""
+        destination = self.destination
+        path = destination.path(run_time=run.until, window_start=run.until, window_end=run.until)
+        if file := destination.lake.stat(path):
+            if (before := known.get("rows", {}).get(path)) is None:
+                with destination.lake.open(file) as stream:
+                    before = count_rows(stream, destination.sink.format)
+            destination.guard.check(run, before, rows)
+        return {"rows": {path: rows}}
 
     def finish(self, run: RunContext) -> list[Problem]:
         self.outbox.tidy(run.run_id)

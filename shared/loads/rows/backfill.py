@@ -9,6 +9,7 @@ from shared.loads.rows.cursor_source import CursorSource
 from shared.loads.rows.cursors import Cursor
 from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span
 from shared.loads.rows.source import RowSource
+from shared.loads.tables.deleting import delete_rows
 from shared.loads.units import RunContext, Totals
 lazy from shared.loads.rows.loader import RowLoader
 
@@ -50,10 +51,7 @@ def _removal(loader: RowLoader, cursor: Cursor, ranges: Ranges) -> Callable[[Ses
         raise LakeloadError(f"{refusal} other pipelines load that table too; use mode: upsert")
 
     def remove(session: Session) -> Callable[[int], None]:
-        condition, parameters = copy.condition(stream.database, ranges)
-        removed = session.execute(
-            f"DELETE FROM {stream.database.quote(table.name)} WHERE {condition}", parameters
-        )
+        removed = delete_rows(session, table, *copy.condition(stream.database, ranges))
 
         def check(written: int) -> None:
             if written < removed:

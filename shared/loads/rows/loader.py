@@ -11,10 +11,11 @@ from shared.errors import DuplicateKey, LakeloadError
 from shared.loads.rows.cursors import Cursor
 from shared.loads.rows.fitting import Fitting
 from shared.loads.rows.source import Part, State, open_row_source
+from shared.loads.tables.deleting import delete_all
 from shared.loads.tables.finishing import finish_table
 from shared.loads.tables.own_tables import COMMITS, STREAMS
 from shared.loads.tables.sink_table import SinkTable
-from shared.loads.tables.streams import StreamState, open_stream
+from shared.loads.tables.streams import Stream, StreamState
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.workspace import Workspace
@@ -28,7 +29,7 @@ class RowLoader:
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.source = open_row_source(workspace, name)
         self.relation = self.source.relation
-        self.stream = open_stream(workspace, name, self.relation.identity)
+        self.stream = Stream(workspace, name)
         self.sink = SinkTable(self.stream)
 
     def plan(self, run: RunContext) -> list[Unit]:
@@ -70,8 +71,7 @@ class RowLoader:
             writer.begin(session)
             # Claimed first, so that a rival waits here and then gives way before it has written a row.
             stream.swap(session, seen, seen.state if seen else {})
-            if replaces:
-                session.clear(writer.table.name)
+            removed = delete_all(session, writer.table) if replaces else 0
             check = make_way and make_way(session)
             batches = fitting.typed(run.watching(itertools.chain(first, part.batches)))
             try:
@@ -81,6 +81,7 @@ class RowLoader:
                     "" if writer.merge else "; to update the rows that it has, set the sink's mode to upsert"
                 )
                 raise LakeloadError(f"table {stream.table} refused a row: {error}{fix}") from None
+            stream.guard.check(run, removed, totals.rows)
             if check:
                 check(totals.rows)
             stream.own.update(session, STREAMS, {"state": json.dumps(part.state)}, stream=stream.id)

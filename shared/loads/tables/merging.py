@@ -13,9 +13,10 @@ from shared.databases.tables import Table, TableName
 from shared.errors import RowsRefused
 from shared.loads.identifiers import text_hash
 from shared.loads.prefetching import prefetched
-from shared.loads.tables.own_tables import HISTORY
+from shared.loads.tables.deleting import delete_rows
+from shared.loads.tables.own_tables import FILE_COLUMN, HISTORY
 from shared.loads.tables.portions import Portion, portions
-from shared.loads.tables.shapes import FILE_COLUMN, Fitter, Shape
+from shared.loads.tables.shapes import Fitter, Shape
 from shared.loads.tables.sink_table import SinkTable
 
 _NUMBER, _PLACE = "_lakeload_number", "_lakeload_place"
@@ -71,11 +72,10 @@ class Merge:
             self.database.storable(column.type, key=True).length == column.type.length for column in key
         )
         columns = [Column(column.name, column.type, False, native=column.native) for column in key]
-        name = f"lakeload_keys_{text_hash(self.sink.stream.table_key, *sorted(self.key))[:16]}"
+        table_key, schema = self.sink.stream.keys_home
+        name = f"lakeload_keys_{text_hash(table_key, *sorted(self.key))[:16]}"
         file_id = Column(FILE_COLUMN, self.database.storable(INTEGER))
-        return Table(
-            TableName(name, self.sink.own.schema), (*columns, file_id), self.key if indexable else ()
-        )
+        return Table(TableName(name, schema), (*columns, file_id), self.key if indexable else ())
 
     def prepare(self) -> None:
         """Make the table of keys, if one is needed, before the load's transaction."""
@@ -156,12 +156,10 @@ class Merge:
         quote, owned = self.database.quote, f"{FILE_COLUMN} IN ({', '.join(map(str, superseded))})"
         table = quote(self.table.name)
         if self.keys_table is None:
-            return session.execute(f"DELETE FROM {table} WHERE {owned}")
+            return delete_rows(session, self.table, owned)
         keys = quote(self.keys_table.name)
         same_key = self.database.same_key(self.key, "k", table)
-        session.execute(
-            f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM {keys} k WHERE {owned} AND {same_key})"
-        )
+        delete_rows(session, self.table, f"EXISTS (SELECT 1 FROM {keys} k WHERE {owned} AND {same_key})")
         return session.execute(f"DELETE FROM {keys} WHERE {owned}")
 
     @property

@@ -1,7 +1,9 @@
 """The lakeload_* tables in the destination database."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import batched
 from typing import Any
 
@@ -11,9 +13,12 @@ from shared.columns import INTEGER, TEXT, Column, ColumnType, Kind
 from shared.databases.base import Database, Session
 from shared.databases.tables import Table, TableName
 from shared.errors import DuplicateKey, LakeloadError, LostRace
+from shared.loads.identifiers import text_hash
 from shared.values.arrow_types import arrow_type
+from shared.workspace import Workspace
 
 FORMAT_VERSION = 1
+FILE_COLUMN = "_lakeload_file"  # of a created table; joins to lakeload_history.load_id
 LONGEST_PATH = 4096  # bytes: Blob Storage's 1,024 characters, or Linux's limit
 
 _HASH = ColumnType(Kind.TEXT, length=32)
@@ -167,6 +172,16 @@ class OwnTables:
         columns = tuple(column(name, type) for name, type in definition.columns.items())
         return Table(TableName(definition.name, self.schema), columns, definition.key)
 
+    @cached_property
+    def default_schema(self) -> str | None:
+        """Where a table goes whose name has no schema."""
+        with self.database.transaction(read_only=True) as session:
+            return session.default_schema()
+
+    def table(self, definition: Definition) -> Table:
+        """Describe one of these tables."""
+        return self._tables[definition.name]
+
     def name(self, definition: Definition) -> str:
         return self.database.quote(self._tables[definition.name].name)
 
@@ -240,3 +255,24 @@ class OwnTables:
         names = list(definition.columns)
         sql = f"SELECT {', '.join(names)} FROM {self.name(definition)} WHERE {condition}"
         return [dict(zip(names, row, strict=True)) for row in session.query(sql, parameters)]
+
+    def read_record(self, session: Session, key: str) -> dict[str, Any] | None:
+        """Read a JSON record from lakeload_tables."""
+        rows = self.select(session, TABLES, "table_key = ?", [key])
+        return json.loads(rows[0]["state"]) if rows else None
+
+    def write_record(self, session: Session, key: str, name: str, state: dict[str, Any]) -> None:
+        """Store a JSON record in lakeload_tables, in place of any with its key."""
+        values = {"name": name, "state": json.dumps(state)}
+        if not self.update(session, TABLES, values, table_key=key):
+            self.insert(session, TABLES, [{**values, "table_key": key}])
+
+
+def own_tables(workspace: Workspace, connection: str) -> OwnTables:
+    """Give the lakeload_* tables of a connection."""
+    return workspace.once(("own tables", connection), lambda: OwnTables(workspace.database(connection)))
+
+
+def table_key(table: TableName, default_schema: str | None) -> str:
+    """Hash a table's name. `orders` and `DBO.Orders` are one table, so respelling it reloads nothing."""
+    return text_hash((table.schema or default_schema or "").casefold(), table.name.casefold())

@@ -1,6 +1,5 @@
 """After a run: partitions for the rows to come, and the removal of those that `retain` no longer keeps."""
 
-import json
 import logging
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from shared.databases.base import Session
 from shared.databases.partitions import Partitions, partitions_of
 from shared.errors import ConfigError, LakeloadError, TransientError
 from shared.loads.identifiers import text_hash
-from shared.loads.tables.own_tables import TABLES
 from shared.loads.tables.periods import DATE_KINDS, Periods
 from shared.loads.tables.shapes import Shape
 from shared.loads.tables.sink_table import SinkTable
@@ -31,8 +29,7 @@ class Removed:
 
 def removed_by_retain(stream: Stream, session: Session) -> Removed | None:
     """None if `retain` has never removed anything from the stream's table."""
-    rows = stream.own.select(session, TABLES, "table_key = ?", [_record_key(stream)])
-    state = json.loads(rows[0]["state"]) if rows else None
+    state = stream.own.read_record(session, _record_key(stream))
     return Removed(state["column"], datetime.fromisoformat(state["before"])) if state else None
 
 

@@ -8,11 +8,10 @@ from shared.config.table_sink import TableSink
 from shared.databases.dialect import Dialect
 from shared.databases.tables import Table, TableName
 from shared.errors import BadData, BadRow, ConfigError
+from shared.loads.tables.own_tables import FILE_COLUMN
 from shared.loads.tables.periods import DATE_KINDS
 from shared.values.convert import Target
 from shared.values.profiles import widen
-
-FILE_COLUMN = "_lakeload_file"  # joins to lakeload_history.load_id
 
 type Widener = Callable[[str, ColumnType], ColumnType]
 

@@ -1,15 +1,14 @@
 """Reads and changes a sink table's shape in its database."""
 
-import json
 from dataclasses import replace
 
 from shared.databases.base import Session
 from shared.databases.partitions import partitions_of
 from shared.databases.tables import Table
 from shared.errors import LakeloadError, LostRace
-from shared.loads.tables.own_tables import TABLES
+from shared.loads.tables.own_tables import FILE_COLUMN
 from shared.loads.tables.periods import Periods
-from shared.loads.tables.shapes import FILE_COLUMN, Shape
+from shared.loads.tables.shapes import Shape
 from shared.loads.tables.streams import Stream
 
 
@@ -35,10 +34,9 @@ class SinkTable:
             return self._shape(session, table)
 
     def _shape(self, session: Session, table: Table | None) -> Shape:
-        rows = table and self.own.select(session, TABLES, "table_key = ?", [self.stream.table_key])
-        if not table or not rows:
+        state = self.own.read_record(session, self.stream.table_key) if table else None
+        if not table or not state:
             return Shape(table)
-        state = json.loads(rows[0]["state"])
         if state["file_column"] and table.column(FILE_COLUMN) is None:
             return Shape(table)  # the user has put a table of their own in the place of ours
         present = {column.name for column in table.columns}

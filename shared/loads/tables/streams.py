@@ -3,14 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from shared.config.table_sink import TableSink
 from shared.databases.base import Session
-from shared.databases.tables import TableName
 from shared.errors import BadRow, ConfigError, LakeloadError, LostRace
 from shared.loads.identifiers import new_id, number_hash, text_hash, timestamp
-from shared.loads.tables.own_tables import COMMITS, REJECTS, STREAMS, TABLES, OwnTables
+from shared.loads.provenance.origin import origin_of
+from shared.loads.shrink_guard import ShrinkGuard
+from shared.loads.tables.own_tables import COMMITS, REJECTS, STREAMS, own_tables, table_key
 from shared.loads.units import Totals
 from shared.workspace import Workspace
 
@@ -30,34 +32,29 @@ def _debt(sink: TableSink) -> int:
 
 
 class Stream:
-    def __init__(self, workspace: Workspace, name: str, source: str) -> None:
+    def __init__(self, workspace: Workspace, name: str) -> None:
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.sink, TableSink)
-        self.sink, self.timezone, id = pipeline.sink, pipeline.timezone, pipeline.id
+        origin = origin_of(workspace, name)
+        self.id, self.sink, self.timezone = origin.stream, pipeline.sink, pipeline.timezone
         self.own = own_tables(workspace, self.sink.connection)
         self.database = self.own.database
         self.pipeline = name  # for messages only: a renamed pipeline keeps its stream
+        self.guard = ShrinkGuard(name, self.sink.max_shrink)
         self.table = table = self.database.table_name(self.sink.table)
         # Pipelines that differ only in their pattern share a stream, but each has its own post_sql.
         self.debts_of_others = {
             _debt(other.sink)
             for other in workspace.config.loads.values()
             if isinstance(other.sink, TableSink)
-            and (other.id, other.source.connection) == (id, pipeline.source.connection)
+            and (other.id, other.source.connection) == (pipeline.id, pipeline.source.connection)
             and other.sink.connection == self.sink.connection
             and self.database.table_name(other.sink.table).name.casefold() == table.name.casefold()
         } - {0, _debt(self.sink)}
-        with self.database.transaction(read_only=True) as session:
-            # `orders` and `DBO.Orders` are one table, so respelling the name must reload nothing.
-            self._home = session.default_schema()
-        self.table_key = self._key_of(table)
-        self.id = text_hash(source, self.table_key, id or "")
-        self.description = f"{source} to {table}" + (f" ({id})" if id else "")
+        self.table_key = table_key(table, self.own.default_schema)
+        self.description = origin.registry.own.description
         if self.sink.retain:
             self._refuse_other_retention(workspace)
-
-    def _key_of(self, table: TableName) -> str:
-        return text_hash((table.schema or self._home or "").casefold(), table.name.casefold())
 
     def _refuse_other_retention(self, workspace: Workspace) -> None:
         """`retain` removes rows whoever loaded them, so the shortest would overrule the others."""
@@ -67,13 +64,22 @@ class Stream:
             if (
                 isinstance(sink, TableSink)
                 and sink.connection == self.sink.connection
-                and self._key_of(self.database.table_name(sink.table)) == self.table_key
+                and table_key(self.database.table_name(sink.table), self.own.default_schema) == self.table_key
                 and (sink.partition_by, sink.retain, other.timezone) != ours
             ):
                 raise ConfigError(
                     f"sink.retain would also remove the rows that {name} loads into {self.table}; "
                     "give both pipelines the same partition_by, retain and timezone"
                 )
+
+    @cached_property
+    def keys_home(self) -> tuple[str, str | None]:
+        """The table key and schema of an upsert's table of keys, which stays put when the sink is renamed."""
+        moved = None
+        if self.own.exist():
+            with self.database.transaction(read_only=True) as session:
+                moved = self.own.read_record(session, text_hash(self.table_key, "keys"))
+        return (moved["table_key"], moved["schema"]) if moved else (self.table_key, self.own.schema)
 
     def read(self) -> StreamState | None:
         """None before the first run."""
@@ -103,9 +109,7 @@ class Stream:
         self.own.insert(session, COMMITS, [{**row, **counts, "owed": _debt(self.sink) if changed else 0}])
 
     def record_table(self, session: Session, key: str, state: dict[str, Any]) -> None:
-        values = {"name": str(self.table), "state": json.dumps(state)}
-        if not self.own.update(session, TABLES, values, table_key=key):
-            self.own.insert(session, TABLES, [{**values, "table_key": key}])
+        self.own.write_record(session, key, str(self.table), state)
 
     def record_rejects(
         self, session: Session, run_id: str, rejects: Sequence[tuple[str, int | None, BadRow]]
@@ -157,12 +161,3 @@ class Stream:
         # One UPDATE would wait, on SQL Server, at the row of every stream that is loading.
         for (stream,) in session.query(loaded, [self.table_key]):
             self.own.update(session, STREAMS, {"table_lost": 1}, stream=stream)
-
-
-def open_stream(workspace: Workspace, name: str, source: str) -> Stream:
-    """The stream of a pipeline whose sink is a table. `source` identifies where it reads, without secrets."""
-    return Stream(workspace, name, source)
-
-
-def own_tables(workspace: Workspace, connection: str) -> OwnTables:
-    return workspace.once(("own tables", connection), lambda: OwnTables(workspace.database(connection)))
