@@ -65,7 +65,7 @@ install_python_packages() {
     works "$TOOLS/venv/bin/python" && [[ $(cat "$stamp" 2>/dev/null) == "$wanted" ]] && return
     say "Installing the pinned Python packages"
     create_venv
-    uv pip install -q --python "$TOOLS/venv" --no-deps -r "$ROOT/requirements-dev.txt" -e "$ROOT"
+    uv pip install -q --python "$TOOLS/venv" --no-deps --compile-bytecode -r "$ROOT/requirements-dev.txt" -e "$ROOT"
     echo "$wanted" >"$stamp"
 }
 

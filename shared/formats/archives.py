@@ -65,6 +65,11 @@ def decompressed(stream: BinaryIO, compression: str) -> Iterator[BinaryIO]:
         with opener(stream, "rb") as content:
             yield cast(BinaryIO, _Limited(stream, cast(io.BufferedIOBase, content)))
     except (*DAMAGE, zstd.ZstdError) as error:
+        if "too much memory" in str(error):
+            raise BadData(
+                "the file needs a window of more than 128 MB, which is the limit; compress it with "
+                "--long=27 or less"
+            ) from None
         raise BadData(
             f"the file is cut short, damaged or not {compression}; check `compression` ({error})"
         ) from None

@@ -42,6 +42,7 @@ def test_parquet_from_spark(table):
         ("a.JSONL.GZ", gzip.compress(b'{"id":1}\n{"id":2}\n')),
         ("a.parquet.gz", gzip.compress(parquet({"id": [1, 2]}))),
         ("a.csv.zst", zstd.compress(b"id\n1\n") + zstd.compress(b"2\n")),
+        ("long.csv.zst", streamed_zstd(27) + zstd.compress(b"2\n")),
         ("a.parquet.zst", zstd.compress(parquet({"id": [1, 2]}))),
         ("a.zip", zipped({"b.json": '{"id":2}', "a.csv": "id\n1\n", "__MACOSX/._a.csv": "", "README": "Hi"})),
     ],
@@ -51,7 +52,13 @@ def test_an_archive_reads_as_what_it_holds(table, name, content):
     assert table(name, content) == [["id"], ["1"], ["2"]]
 
 
+def streamed_zstd(window_log):
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: window_log})
+    return compressor.compress(b"id\n1\n") + compressor.flush()
+
+
 REFUSED = {
+    "long.csv.zst": (lambda: streamed_zstd(28), "--long=27 or less"),
     "cut.csv.gz": (lambda: gzip.compress(b"id\n1\n")[:-6], "cut short"),
     "packed.csv": (lambda: gzip.compress(b"id\n1\n"), "set `compression: gzip`"),
     "cut.csv.zst": (lambda: zstd.compress(b"id\n1\n")[:-2], "cut short"),
