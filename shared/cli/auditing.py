@@ -7,8 +7,9 @@ import typer
 from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, counted, say, say_json
 from shared.presenting import cell_text
 from shared.workspace import Workspace
-lazy from shared.operations import explaining, verifying
+lazy from shared.operations import explaining
 lazy from shared.operations.everything import pipeline_names
+lazy from shared.operations.verify import pipeline as verifying
 
 
 def verify(

@@ -19,7 +19,7 @@ from shared.loads.tables.streams import Stream
 from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
 from shared.operations.paths import lake_path
 from shared.operations.proposals import Proposal, listing, proposal_between_runs
-from shared.operations.table_audit import loads_of, rows_by_load
+from shared.operations.verify.file_counts import loads_of, rows_by_load
 from shared.workspace import Workspace
 
 

@@ -19,8 +19,8 @@ from shared.databases.connect import open_database
 from shared.databases.partitions import partitions_of
 from shared.flows.poison import list_poison
 from shared.flows.queues import ARRIVALS, queue_name
-from shared.operations.audits import Fault
-from shared.operations.verifying import verify
+from shared.operations.verify.pipeline import verify
+from shared.operations.verify.report import Fault
 from shared.storage_accounts import StorageAccount
 from tests.campaign.clock import FastClock
 from tests.campaign.faults import Faults

@@ -1,4 +1,3 @@
-
 import pytest
 
 from shared.control.clock import utc_now

@@ -10,9 +10,9 @@ from contextlib import suppress
 import pytest
 
 from shared.errors import LakeloadError
-from shared.operations.audits import Fault
 from shared.operations.backfilling import backfill
-from shared.operations.verifying import verify
+from shared.operations.verify.pipeline import verify
+from shared.operations.verify.report import Fault
 from tests.loads.events import on_event
 from tests.support.site import Site
 

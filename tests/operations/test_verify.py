@@ -2,8 +2,9 @@ from datetime import date
 
 import pytest
 
-from shared.operations.verifying import verify
+from shared.operations.verify.pipeline import verify
 from tests.support.command import lakeload
+from tests.support.copying import Copying
 
 PATH = {"source_file": "{path}"}
 
@@ -156,3 +157,15 @@ def test_the_command_exits_with_1_at_a_difference(embedded):
     embedded.sql("DROP TABLE orders")
     result = lakeload("verify", "orders", "--json", project=embedded)
     assert result.code == 1 and "was dropped" in result.json[0]["discrepancies"][0]["message"]
+
+
+def test_a_database_row_that_left_through_retain_is_not_missed(tmp_path):
+    with Copying(tmp_path, "sqlite:///crm.db", "sqlite:///sink.db") as lite:
+        lite.create("id int, day date")
+        lite.insert((1, "2001-01-01"), (2, date.today()), (3, date.today()))
+        lite.copy({"partition_by": "day", "retain": "90d"}, cursor="id")
+        lite.load()
+        assert (lite.ids(), faults(lite)) == ([2, 3], set())
+        lite.sql("DELETE FROM orders WHERE id = 3")
+        (found,) = verify(lite.workspace, "orders").discrepancies
+        assert found.message.endswith("id 3")

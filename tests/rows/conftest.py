@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.support.copying import Copying

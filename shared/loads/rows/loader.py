@@ -19,7 +19,6 @@ from shared.loads.tables.streams import Stream, StreamState
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.workspace import Workspace
-lazy from shared.loads.rows.audit import audit
 lazy from shared.loads.rows.backfill import backfill
 
 
@@ -119,10 +118,6 @@ class RowLoader:
     def backfill(self, start: str | None, end: str | None, run: RunContext) -> Totals:
         """Load again the rows whose cursor is from `start` to `end`, both included."""
         return backfill(self, start, end, run)
-
-    def audit(self) -> list[str]:
-        """How the table differs from the source's rows up to the watermark."""
-        return audit(self)
 
     def copy_of(self, cursor: Cursor, table: Table) -> Cursor | None:
         """The table's column for the cursor, if its values have the same positions."""

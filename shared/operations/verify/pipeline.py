@@ -7,11 +7,12 @@ from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import Entry, Status
 from shared.loads.lakes.row_loader import LakeRowLoader
-from shared.operations.audits import LISTED, Audit, Fault
 from shared.operations.books import Book, LakeBook, TableBook, book_of, reads_files, was_read
-from shared.operations.lake_audit import audit_outputs, audit_parts
 from shared.operations.states import row_loader
-from shared.operations.table_audit import audit_table, retained
+from shared.operations.verify.file_counts import audit_table, retained
+from shared.operations.verify.lake_files import audit_outputs, audit_parts
+from shared.operations.verify.report import LISTED, Audit, Fault
+from shared.operations.verify.row_counts import row_differences
 from shared.redaction import describe_error
 from shared.workspace import Workspace
 
@@ -48,7 +49,7 @@ def _audit_rows(workspace: Workspace, audit: Audit) -> None:
     elif (source := loader.relation.source).is_dated and not source.cursor:
         audit.unchecked.append("the rows: nothing in the table tells which window a row came from")
     else:
-        for difference in loader.audit():
+        for difference in row_differences(loader):
             audit.found(Fault.ROWS_DIFFER, None, difference)
         by = f"at each {source.cursor} up to the watermark" if source.cursor else "in all"
         audit.checked.append(f"the number of rows {by}, in the source and in table {loader.stream.table}")

@@ -8,8 +8,8 @@ from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import Status
 from shared.loads.lakes.destination import Destination
 from shared.loads.lakes.row_loader import LakeRowLoader
-from shared.operations.audits import Audit, Fault
 from shared.operations.books import LakeBook
+from shared.operations.verify.report import Audit, Fault
 
 
 def _written(destination: Destination) -> Iterator[LakeFile]:

@@ -18,8 +18,8 @@ from shared.loads.tables.own_tables import FILE_COLUMN, HISTORY, STREAMS
 from shared.loads.tables.partitions import removed_by_retain
 from shared.loads.tables.shapes import Shape
 from shared.loads.tables.streams import Stream
-from shared.operations.audits import Audit, Discrepancy, Fault
 from shared.operations.ledgers import BY_HAND, all_entries, entries_at
+from shared.operations.verify.report import Audit, Discrepancy, Fault
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,16 +11,14 @@ from shared.databases.base import Result
 from shared.databases.tables import Table, TableName
 from shared.loads.rows.cursor_source import CursorSource
 from shared.loads.rows.cursors import Cursor, microseconds
-from shared.loads.rows.memory import Tally
 from shared.loads.rows.ranges import Ranges, common, span, within
 from shared.loads.tables.partitions import Removed, removed_by_retain
 lazy from shared.loads.rows.loader import RowLoader
 
-_SCATTER = 0x9E3779B97F4A7C15  # odd, so a product gives its position back
 _SHOWN = 5
 
 
-def audit(loader: RowLoader) -> list[str]:
+def row_differences(loader: RowLoader) -> list[str]:
     source, stream, state = loader.source, loader.stream, loader.state()
     table, database = loader.sink.shape().table, stream.database
     if state is None or table is None:
@@ -36,20 +34,16 @@ def audit(loader: RowLoader) -> list[str]:
     first = source.progress(None, cursor).floor
     ranges = common(source.progress(state, cursor).covered, span(first))
     with reader.rows(ranges) as result:
-        wanted, there = _tally(cursor, _retained(result, removed), ranges)
+        there = _tally(cursor, _retained(result, removed), ranges)
     names = database.quote_all({copy.name, removed.column if removed else copy.name})
     with database.read(f"SELECT {names} FROM {database.quote(table.name)}") as result:
-        held, here = _tally(copy, _retained(result, removed), ranges)
+        here = _tally(copy, _retained(result, removed), ranges)
     # An upsert holds a changed row under its old value until the next run; and others may load the table.
     extras_count = stream.sink.mode == "append" and not loader.shares_table()
-    if (counts := there.minus(here)) is None:
-        same_rows = wanted == held or (wanted < held and not extras_count)
-        sizes = f"up to the watermark, the source has {wanted:,} rows and table {stream.table} has {held:,}"
-        return [f"{sizes}, and they differ in many values of {cursor.name}" if same_rows else sizes]
-    differences = [(+counts, f"of the source's rows up to the watermark, table {stream.table} lacks")]
+    differences = [(there - here, f"of the source's rows up to the watermark, table {stream.table} lacks")]
     if extras_count:
         differences.append(
-            (-counts, f"of the rows in table {stream.table}, the source no longer has, or has once,")
+            (here - there, f"of the rows in table {stream.table}, the source no longer has, or has once,")
         )
     return [f"{words} {_listed(cursor, found)}" for found, words in differences if found]
 
@@ -64,18 +58,16 @@ def _retained(result: Result, removed: Removed | None) -> Iterator[pa.RecordBatc
         yield batch
 
 
-def _tally(cursor: Cursor, batches: Iterable[pa.RecordBatch], ranges: Ranges) -> tuple[int, Tally]:
-    count, tally = 0, Tally()
+def _tally(cursor: Cursor, batches: Iterable[pa.RecordBatch], ranges: Ranges) -> Counter[int]:
+    counts: Counter[int] = Counter()
     for batch in batches:
         positions = cursor.positions(batch.column(cursor.name))
-        positions = positions.filter(within(positions, ranges)).cast(pa.uint64(), safe=False)
-        tally.add(pc.multiply(positions, pa.scalar(_SCATTER, pa.uint64())))
-        count += len(positions)
-    return count, tally
+        counts.update(positions.filter(within(positions, ranges)).to_pylist())
+    return counts
 
 
 def _listed(cursor: Cursor, found: Counter[int]) -> str:
-    positions = sorted((each * pow(_SCATTER, -1, 2**64) + 2**63) % 2**64 - 2**63 for each in found)
+    positions = sorted(found)
     values = ", ".join(map(cursor.text, positions[:_SHOWN])) + (", …" if len(positions) > _SHOWN else "")
     return f"{found.total():,}, with {cursor.name} {values}"
 

@@ -1,0 +1,1 @@
+"""Compares what a pipeline has loaded with its source. Nothing is changed."""
