@@ -22,6 +22,11 @@ def parquet(columns, **options):
     return saved.getvalue()
 
 
+def streamed_zstd(window_log):
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: window_log})
+    return compressor.compress(b"id\n1\n") + compressor.flush()
+
+
 def zipped(members):
     with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in members.items():
@@ -50,11 +55,6 @@ def test_parquet_from_spark(table):
 )
 def test_an_archive_reads_as_what_it_holds(table, name, content):
     assert table(name, content) == [["id"], ["1"], ["2"]]
-
-
-def streamed_zstd(window_log):
-    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: window_log})
-    return compressor.compress(b"id\n1\n") + compressor.flush()
 
 
 REFUSED = {
