@@ -45,6 +45,7 @@ def loader_for(workspace: Workspace, name: str) -> Loader:
 def loader_for_run(workspace: Workspace, name: str, run: RunContext) -> Loader:
     """Give the loader once it is known that its run cannot load again what the sink holds."""
     if not isinstance(workspace.runnable(name), SqlPipeline):
+        loader_for(workspace, name)  # a fault in the configuration comes first
         origin = origin_of(workspace, name)
         origin.check() if run.dry_run else origin.settle()
     return loader_for(workspace, name)

@@ -105,7 +105,7 @@ def test_rows_go_on_in_a_new_file_at_the_target_size(local):
 
 def test_replace_writes_over_one_file_even_with_no_rows(site):
     fill(site, [1])
-    site.export(sink={"path": "out/orders.csv", "format": "csv", "mode": "replace"})
+    site.export(sink={"path": "out/orders.csv", "format": "csv", "mode": "replace", "max_shrink": "100%"})
     site.load()
     assert site.output() == {"out/orders.csv": b'"id","day"\n1,\n'}
     site.sql("DELETE FROM orders")

@@ -77,6 +77,7 @@ def test_rows_of_another_file_with_the_same_path_are_not_deleted(project):
     project.sql(USERS_TABLE_WITH_PATH, "INSERT INTO orders VALUES (9, 90, 'a.csv')")
     project.configure(source={"on_overwrite": "replace"}, extra_columns={"source": "{path}"})
     project.write("a.csv", "id,qty\n1,10\n")
+    project.beside_other_rows()
     project.load()
     project.write("a.csv", "id,qty\n1,11\n")
     assert "rows of another file" in project.set_aside()["a.csv"]

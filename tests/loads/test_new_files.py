@@ -104,6 +104,7 @@ def test_an_id_makes_a_stream_of_its_own(embedded):
     embedded.write("a.csv", "id\n1\n")
     embedded.load()
     embedded.configure(id="second")
+    embedded.beside_other_rows()
     assert embedded.load() == (1, 1)
 
 

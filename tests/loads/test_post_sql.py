@@ -69,7 +69,9 @@ def test_it_runs_once_after_each_run_that_loaded_rows(project):
 @pytest.mark.parametrize("mode", ["append", "replace"])
 def test_it_runs_after_a_load_that_only_removed_rows(embedded, mode):
     embedded.sql(CALLS)
-    embedded.configure(source={"on_overwrite": "replace"}, sink={"post_sql": COUNT, "mode": mode})
+    embedded.configure(
+        source={"on_overwrite": "replace"}, sink={"post_sql": COUNT, "mode": mode, "max_shrink": "100%"}
+    )
     for content in ("id\n1\n", "id\n"):
         embedded.write("a.csv", content)
         embedded.load()

@@ -64,6 +64,7 @@ def test_in_a_users_table_rows_are_counted_by_their_exact_path(project):
     project.sql("CREATE TABLE orders (id int, source_file varchar(99))", "INSERT INTO orders VALUES (0, 'x')")
     project.configure(extra_columns=PATH)
     project.write("A.csv", "id\n7\n")
+    project.beside_other_rows()
     load_two(project)
     project.sql("DELETE FROM orders WHERE id = 7")
     assert faults(project) == {("rows_missing", "A.csv")}

@@ -192,6 +192,7 @@ def test_sqlite_keeps_what_is_not_an_old_date(embedded):
         "INSERT INTO orders VALUES (4, '2026-03-31T23:59')",
     )
     embedded.configure(sink={"partition_by": "day", "retain": "60d"})
+    embedded.beside_other_rows()
     embedded.load()
     assert ids(embedded) == [1, 2, 3]
 

@@ -36,6 +36,7 @@ def test_a_new_table_needs_its_date_column(embedded, column, message):
 def test_retain_never_goes_by_text(embedded):
     embedded.sql("CREATE TABLE orders (day text)", "INSERT INTO orders VALUES ('2001-01-01')")
     embedded.configure(sink={"partition_by": "day", "retain": "1d"})
+    embedded.beside_other_rows()
     with pytest.raises(ConfigError, match="must be a date or timestamp column"):
         embedded.run()
     assert embedded.rows() == [("2001-01-01",)]

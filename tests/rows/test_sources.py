@@ -68,10 +68,10 @@ def test_without_a_cursor_the_mode_must_be_named(lite):
         lite.copy()
 
 
-def test_an_emptied_source_empties_a_replaced_table(lite):
+def test_an_emptied_source_empties_a_replaced_table_if_max_shrink_allows(lite):
     lite.create()
     lite.insert((1, NOON))
-    lite.copy({"mode": "replace"})
+    lite.copy({"mode": "replace", "max_shrink": "100%"})
     lite.load()
     lite.change("DELETE FROM src")
     assert (lite.copied(), lite.rows()) == (0, [])

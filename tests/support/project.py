@@ -9,6 +9,7 @@ import yaml
 
 from shared.databases.connect import open_database
 from shared.flows.launching import run_pipeline
+from shared.operations.answering import declare_unrelated
 from shared.workspace import Workspace
 
 
@@ -83,6 +84,10 @@ class Project:
         run = self.run(name)
         assert run.status == "succeeded", (run.error, run.details)
         return run.files, run.rows
+
+    def beside_other_rows(self, name="orders"):
+        """Say that the rows which the sink has are not the pipeline's."""
+        declare_unrelated(self.workspace, name).apply()
 
     def failure(self, name="orders"):
         """Run, expect it to fail, and return why."""
