@@ -5,11 +5,13 @@ The Python worker passes on only a record's text, so the fields are in the text:
 
 import json
 import logging
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
-from shared.redaction import redact
+from shared.redaction import ErrorText, redact, summarize_error
 
 # A line with one of these has a JSON object after it.
 RUN_ENDED = "LAKELOAD_RUN_ENDED"
@@ -36,18 +38,40 @@ def logging_for(run_id: str, name: str) -> Iterator[None]:
 
 def log_marked(level: int, marker: str, **fields: object) -> None:
     safe = {
-        name: redact(value)[:_LONGEST_FIELD] if isinstance(value, str) else value
+        name: redact(_without_values(value))[:_LONGEST_FIELD] if isinstance(value, str) else value
         for name, value in fields.items()
     }
     log.log(level, "%s %s", marker, json.dumps(safe, default=str))
 
 
 def label(record: logging.LogRecord) -> None:
-    """Put the run before the record's text, and take any secret out of it and of its traceback."""
+    """Put the run before the record's text, and take any secret out of it."""
+    _summarize_errors(record)
+    record.msg, record.args = _label.get() + redact(_text(record)), ()
+
+
+def _text(record: logging.LogRecord) -> str:
     try:
-        text = record.getMessage()
+        return record.getMessage()
     except TypeError, ValueError:  # logging never fails its caller
-        text = str(record.msg)
-    if record.exc_info and record.exc_info[0]:
-        text += "\n" + logging.Formatter().formatException(record.exc_info)
-    record.msg, record.args, record.exc_info = _label.get() + redact(text), (), None
+        return str(record.msg)
+
+
+def _without_values(value: Any) -> Any:
+    if isinstance(value, BaseException):
+        return redact(summarize_error(value))
+    return value.summary if isinstance(value, ErrorText) else value
+
+
+def _summarize_errors(record: logging.LogRecord) -> bool:
+    """Each error in a line gives way to its summary, and a traceback keeps only its frames."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(map(_without_values, record.args))
+    if record.exc_info and (error := record.exc_info[1]):
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        text = f"{_text(record)}\nTraceback (most recent call last):\n{frames}{_without_values(error)}"
+        record.msg, record.args, record.exc_info = text, (), None
+    return True
+
+
+log.addFilter(_summarize_errors)

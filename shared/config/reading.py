@@ -99,6 +99,7 @@ class ReadOptions(Model):
     """Texts that stand for null, besides an empty field."""
     sheet: str | None = None
     """The name of the sheet to read, in a workbook that has data on several."""
+    _sink_leaves_out: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -167,6 +168,18 @@ class ReadOptions(Model):
         if twice := [name for name in loaded if loaded.count(name) > 1]:
             raise ValueError(f"`columns` gives two columns the name {twice[0]!r}")
         return self
+
+    @property
+    def leaves_out_columns(self) -> bool:
+        """Tell whether a file may hold values that must not be kept or shown."""
+        skips = any(column.skip for column in self.columns.values())
+        return skips or self.select == "listed" or self._sink_leaves_out
+
+    def hiding_values(self) -> Self:
+        """Copy the options for a sink that leaves columns out itself."""
+        copy = self.model_copy()
+        copy._sink_leaves_out = True
+        return copy
 
     def declared_types(self) -> dict[str, ColumnType]:
         """By the columns' names in the sink, which is how a reader's batches spell them."""

@@ -23,6 +23,7 @@ from shared.redaction import redact
 
 MAX_ERROR = 4000  # characters
 WORKER_STOPPED = "The run did not finish: its worker stopped"
+SUMMARY = "error_summary"  # in the details of a run that has an error
 
 _PARTITION = f"{EXPENDABLE}runs"
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -72,6 +73,13 @@ class Run:
     @property
     def duration(self) -> timedelta | None:
         return self.finished - self.started if self.finished else None
+
+    @property
+    def error_summary(self) -> str | None:
+        """Give the error without any row's values, for webhooks and logs."""
+        if self.error in (None, WORKER_STOPPED):
+            return self.error
+        return self.details.get(SUMMARY, LakeloadError.meaning)
 
     @property
     def is_conducted(self) -> bool:

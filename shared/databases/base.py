@@ -16,6 +16,7 @@ lazy import pyarrow as pa
 
 from shared.columns import Column, Kind
 from shared.databases.dialect import Dialect
+from shared.databases.error_summaries import summarize_driver_error
 from shared.databases.pool import Pool, discard
 from shared.databases.tables import ForeignKey, Table, TableName
 from shared.errors import LakeloadError, RowsRefused, TransientError
@@ -253,7 +254,7 @@ class Database(Dialect):
             yield
         except self.driver_errors as error:
             condition, message = self.classify(error)
-            raise condition(redact(message)) from None
+            raise condition(redact(message), summary=summarize_driver_error(condition, error)) from None
 
     def translated(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         with self.translating():

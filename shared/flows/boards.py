@@ -17,6 +17,7 @@ from shared.control.store import ABSENT, MAX_WRITES, Document, Value, Write, unt
 from shared.errors import LostRace
 from shared.loads.identifiers import new_id
 from shared.loads.units import Totals, Unit
+from shared.redaction import ErrorText
 from shared.workspace import Workspace
 
 PLAN = -1  # a task is a number: this, a unit's index, or the count of units for the finish
@@ -41,6 +42,7 @@ class Tasks:
     deaths: dict[str, int] = field(default_factory=dict)
     counted: list[int] = field(default_factory=lambda: [0, 0, 0])
     failure: str | None = None
+    failure_summary: str | None = None
 
     @property
     def totals(self) -> Totals:
@@ -88,7 +90,7 @@ class Board:
             if tasks.taken.get(key := str(task)):
                 tasks.deaths[key] = tasks.deaths.get(key, 0) + 1
                 if tasks.deaths[key] == MOST_DEATHS:
-                    tasks.failure = DIED_TOO_OFTEN
+                    tasks.failure = tasks.failure_summary = DIED_TOO_OFTEN
                     return
             chosen, tasks.taken[key] = task, [slot.name, slot.holder]
 
@@ -122,11 +124,12 @@ class Board:
         return _unpacked(found.value) if found else None
 
     def release(
-        self, task: int, slot: Lease, totals: Totals, *, done: bool, failure: str | None = None
+        self, task: int, slot: Lease, totals: Totals, *, done: bool, failure: ErrorText | None = None
     ) -> None:
         def release(tasks: Tasks) -> None:
             tasks.counted = list(asdict(tasks.totals + totals).values())
-            tasks.failure = tasks.failure or failure
+            if failure and not tasks.failure:
+                tasks.failure, tasks.failure_summary = str(failure), failure.summary
             if done:
                 tasks.taken.pop(str(task), None)
             elif tasks.taken.get(str(task)) == [slot.name, slot.holder]:

@@ -16,7 +16,7 @@ from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
 from shared.control.runs import Run, RunStatus, new_run_id
 from shared.control.store import EXPENDABLE, Value
-from shared.errors import Cancelled, ConfigError, LakeloadError, TransientError
+from shared.errors import Cancelled, ConfigError, LakeloadError, TransientError, ValueFreeError
 from shared.flows.boards import DIED_TOO_OFTEN, MOST_DEATHS
 from shared.flows.flags import Flags
 from shared.flows.sequences import SequenceTurn
@@ -54,7 +54,7 @@ def advance(workspace: Workspace, run_id: str, turn: Turn, driver: int | None = 
         try:
             run = _begin_turn(workspace, run, turn)
             if deaths >= MOST_DEATHS:
-                raise LakeloadError(DIED_TOO_OFTEN)
+                raise ValueFreeError(DIED_TOO_OFTEN)
             if not run.finished and (pause := _take_turn(workspace, run, turn)) is not None:
                 return Next(run_id, pause)
             ended = _end(workspace, run, None)
@@ -157,16 +157,23 @@ def _end(workspace: Workspace, run: Run, error: BaseException | None) -> Run:
     failed = [_failure(it) for it in last if it.status is not RunStatus.SUCCEEDED and it.name not in cleared]
     if error is None and failed:
         others = f" (and {len(failed) - 1:,} more failed)" if len(failed) > 1 else ""
-        error = LakeloadError("{pipeline} failed at step {step}: {error}".format(**failed[0]) + others)
+        first = failed[0]
+        place = f"{first['pipeline']} failed at step {first['step']}"
+        error = LakeloadError(
+            f"{place}: {first['error']}{others}", summary=f"{place}: {first['summary']}{others}"
+        )
     totals = sum((Totals(step.files, step.rows, step.bad_rows) for step in steps), Totals())
     notes = {"failed": failed[:_FAILURES_LOGGED]} if failed else {}
     return end_run(workspace, run, error, counted=totals, details=notes)
 
 
 def _failure(step: Run) -> dict[str, Any]:
-    aside = (f"{each['path']} is set aside: {each['reason']}" for each in step.details.get("set_aside", []))
-    error = step.error or next(aside, step.status.value)
-    return {"pipeline": step.name, "run": step.id, "step": step.step, "error": error[:1000]}
+    error, summary = step.error or step.status.value, step.error_summary or step.status.value
+    if not step.error and (aside := step.details.get("set_aside")):
+        summary = f"{aside[0]['path']} is set aside"
+        error = f"{summary}: {aside[0]['reason']}"
+    texts = {"error": error[:1000], "summary": summary[:200]}
+    return {"pipeline": step.name, "run": step.id, "step": step.step, **texts}
 
 
 def _successor(workspace: Workspace, ended: Run, turn: Turn) -> Next | None:

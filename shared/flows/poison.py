@@ -36,7 +36,7 @@ def record_poison(
     id = text_hash(queue, text)[:12]
     shown = {"queue": queue, "reason": reason[:1000], "subject": subject, "pipeline": pipeline}
     workspace.store.put(_PARTITION, id, {**shown, "since": utc_now().isoformat(), "text": text})
-    log_marked(logging.ERROR, POISON_MESSAGE, id=id, **shown)
+    log_marked(logging.ERROR, POISON_MESSAGE, id=id, **shown | {"reason": reason})
 
 
 def list_poison(workspace: Workspace) -> list[PoisonMessage]:

@@ -83,13 +83,14 @@ def _test(workspace: Workspace, run: Run, until: Until, turn: Turn) -> timedelta
         notes.pop("last_fault", None)
     except TransientError as error:
         notes["last_fault"] = describe_error(error)[:500]
-        log.warning("The wait of %s goes on after a fault: %s", run.name, notes["last_fault"])
+        log.warning("The wait of %s goes on after a fault: %s", run.name, error)
     except LakeloadError as error:
         raise type(error)(f"until: {error}") from None
     left = datetime.fromisoformat(notes["waiting_since"]) + until.timeout - turn.now
     if left <= timedelta():
         fault = f"; the last test failed: {notes['last_fault']}" if "last_fault" in notes else ""
-        raise TimedOut(f"What it waits for did not come in {spoken(until.timeout)}{fault}")
+        summary = f"What it waits for did not come in {spoken(until.timeout)}"
+        raise TimedOut(summary + fault, summary=summary)
     _changed(workspace, run, status=RunStatus.WAITING, details=notes)
     return min(until.every, left)
 

@@ -93,7 +93,7 @@ class _Shift:
                 return None
             tasks = self.board.read()
             if tasks.failure:
-                self._stop(LakeloadError(tasks.failure))
+                self._stop(LakeloadError(tasks.failure, summary=tasks.failure_summary))
             elif out_of_time:
                 self._call_workers(tasks, len(self.board.at_work(tasks)), at_least=1)
         elif not self.board.at_work(self.board.read()):

@@ -15,7 +15,7 @@ from shared.errors import BadRow
 from shared.formats.dialect import DELIMITERS, NEVER_ENDS, Dialect, is_blank, read_dialect
 from shared.formats.grammar import Grammar
 from shared.formats.limits import BATCH_BYTES, MB
-from shared.formats.naming import Chosen, choose_columns
+from shared.formats.naming import Chosen, choose_columns, lacking_skipped
 from shared.formats.records import DELIMITER_KEY, Records, lines_from
 from shared.formats.text import Text, count_lines
 
@@ -53,6 +53,7 @@ class Parser:
     def __init__(self, dialect: Dialect, options: ReadOptions) -> None:
         self._dialect = dialect
         self._chosen = choose_columns(dialect.headers, options)
+        self._lacks = lacking_skipped(dialect.headers, options)
         self._has_nameless = any(column.nameless for column in self._chosen)
         delimiter = dialect.grammar.delimiter
         self._delimiter = delimiter if dialect.delimited else ""
@@ -92,7 +93,7 @@ class Parser:
         def lines(rows: Sequence[int]) -> list[int]:
             return lines_from([number for number, _, fault in self._judge(data, line) if not fault])(rows)
 
-        return Records(batch, lines, (), self._facts)
+        return Records(batch, lines, (), self._facts, lacks=self._lacks)
 
     def _sorted_records(self, data: bytes, line: int) -> Iterator[Records]:
         """The slow way, for a stretch that holds a fault: Arrow gets only the good records."""
@@ -104,7 +105,7 @@ class Parser:
             )
             batch = self._arrow(b"".join(raw for _, raw, fault in some if not fault))
             lines = lines_from([number for number, _, fault in some if not fault])
-            yield Records(self._named(batch), lines, bad, self._facts)
+            yield Records(self._named(batch), lines, bad, self._facts, lacks=self._lacks)
             if len(some) < _SORTED_AT_ONCE:
                 return
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import reduce
@@ -28,7 +29,7 @@ from shared.errors import BadData, BadRow
 from shared.formats.heading import SAMPLE_ROWS, Row, find_header
 from shared.formats.limits import BATCH_BYTES, MAX_WORKBOOK_BYTES, MB, check_columns
 from shared.formats.machine_text import column_of, json_lines
-from shared.formats.naming import Chosen, choose_columns, given_names, headerless_names
+from shared.formats.naming import Chosen, choose_columns, given_names, headerless_names, lacking_skipped
 from shared.formats.records import PLAIN, Records, lines_from, mixed
 from shared.formats.workbook import check_sheet, check_workbook
 
@@ -48,7 +49,7 @@ def read_excel(stream: BinaryIO, options: ReadOptions, table: Sequence[str]) -> 
         raise BadData(
             f"the workbook is larger than the limit of {MAX_WORKBOOK_BYTES // MB} MB; save it as CSV"
         )
-    sheet = _load_sheet(content, options.sheet) if content else None
+    sheet = _load_sheet(content, options) if content else None
     del content
     if sheet is None:
         return
@@ -77,19 +78,19 @@ def read_excel(stream: BinaryIO, options: ReadOptions, table: Sequence[str]) -> 
     chosen, rows = choose_columns(headers, options), chain(first, rows)
     characters = sum(len(cell) for _, cells in first for cell in cells if type(cell) is str)
     size = min(_BATCH_CELLS // sheet.width, BATCH_BYTES // (characters // (len(first) or 1) + 1) + 1)
-    yield _records(list(islice(rows, size)), chosen, options, facts)
-    for some in batched(rows, size):
-        yield _records(some, chosen, options, facts)
+    lacks = lacking_skipped(headers, options)
+    for some in chain([tuple(islice(rows, size))], batched(rows, size)):
+        yield replace(_records(some, chosen, options, facts), lacks=lacks)
 
 
-def _load_sheet(content: bytes, wanted: str | None) -> CalamineSheet | None:
+def _load_sheet(content: bytes, options: ReadOptions) -> CalamineSheet | None:
     if zipped := content.startswith(b"PK"):
         check_workbook(content)
     elif not content.startswith(_XLS):
         raise BadData("the file is not a workbook, whatever its name; if it is text, set `format: csv`")
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
-            found, names = None, _candidates(workbook, wanted)
+            found, names = None, _candidates(workbook, options.sheet)
             for name in names:
                 if zipped:
                     check_sheet(content, name)
@@ -103,7 +104,8 @@ def _load_sheet(content: bytes, wanted: str | None) -> CalamineSheet | None:
     except BaseException as error:
         # Damage can make the library panic, which is not an Exception.
         if isinstance(error, CalamineError | OSError) or type(error).__name__ == "PanicException":
-            raise BadData(f"the workbook is cut short, damaged or encrypted ({error})") from None
+            cause = "" if options.leaves_out_columns else f" ({error})"  # it may quote any cell
+            raise BadData(f"the workbook is cut short, damaged or encrypted{cause}") from None
         raise
 
 

@@ -47,10 +47,11 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
     """The index of the header among the rows."""
     index = _count_titles(rows) if options.skip_rows is None else 0
     if "header" not in options.model_fields_set:
-        for cell in rows[index].cells:
+        for place, cell in enumerate(rows[index].cells, 1):
             if not cell[:1].isalpha() and is_figure(cell) and not _YEAR.fullmatch(cell.strip()):
+                held = f"a figure in field {place}" if options.leaves_out_columns else repr(cell.strip())
                 reason = (
-                    f"the header looks like data, as it holds {cell.strip()!r}; set `header: false` if the "
+                    f"the header looks like data, as it holds {held}; set `header: false` if the "
                     "file has none, `skip_rows` if it stands lower, or `header: true` if this is it"
                 )
                 raise BadData(BadRow(reason, rows[index].line))

@@ -14,6 +14,7 @@ from shared.config.reading import ReadOptions
 from shared.errors import BadData, BadRow
 from shared.formats.json_columns import TOO_DEEP, Rows, keys_of, struct_of, to_batch
 from shared.formats.limits import MAX_RECORD_BYTES, MB
+from shared.formats.naming import lacking_skipped
 from shared.formats.records import Records, lines_from
 from shared.formats.text import LINE_END, Text, count_lines
 
@@ -118,7 +119,9 @@ def _read_document(text: Text, options: ReadOptions, in_array: bool) -> Iterator
             if rows:
                 yield from _records(rows, partial(_lines_of, data, line, in_array=True), (), options, facts)
         else:
-            pieces, size, closed = _scan(text.pending, line, in_array, text.ended)
+            pieces, size, closed = _scan(
+                text.pending, line, in_array, text.ended, quotes=not options.leaves_out_columns
+            )
             text.take(size)
             yield from _one_by_one(pieces, options, facts)
         if not closed:
@@ -152,7 +155,7 @@ def _items_end(data: bytes) -> int:
 
 
 def _scan(
-    data: bytes, line: int, in_array: bool, ended: bool, part: bool = False
+    data: bytes, line: int, in_array: bool, ended: bool, part: bool = False, quotes: bool = False
 ) -> tuple[list[Piece], int, bool]:
     """The whole values in `data`, their size, and whether they are the last. A `part` may stop short."""
     source = data.decode(errors="ignore")  # only a last character can be incomplete
@@ -181,7 +184,7 @@ def _scan(
                 return pieces, len(source[:taken].encode()), False
             at = line + count_lines(source[start : error.pos].encode())
             cause = "is cut short or is not valid JSON" if cut else "is not valid JSON"
-            where = _at(source[error.pos : error.pos + 20].encode())
+            where = _at(source[error.pos : error.pos + 20].encode()) if quotes else ""
             raise BadData(BadRow(f"the file {cause}: {error.msg.removesuffix(' at')}{where}", at)) from None
         pieces.append((line, source[start:end].encode()))
         taken = after + source.startswith(",", after)
@@ -202,7 +205,8 @@ def _one_by_one(pieces: Sequence[Piece], options: ReadOptions, facts: dict[str, 
             except RecursionError:
                 raise BadData(BadRow(TOO_DEEP, line)) from None
             except msgspec.DecodeError as error:
-                bad.append(BadRow(_reason(str(error), raw), line, raw=raw.decode()))
+                reason = _reason(str(error), b"" if options.leaves_out_columns else raw)
+                bad.append(BadRow(reason, line, raw=raw.decode()))
         yield from _records(rows, lines.copy, tuple(bad), options, facts)
 
 
@@ -237,4 +241,6 @@ def _records(
             return lines_from(all_lines()[start:])(wanted)
 
         batch = to_batch(rows[start : start + size], keys, options, lines)
-        yield Records(batch, lines, () if start else bad, facts, sparse=True)
+        yield Records(
+            batch, lines, () if start else bad, facts, sparse=True, lacks=lacking_skipped(keys, options)
+        )

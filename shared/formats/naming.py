@@ -30,6 +30,15 @@ def choose_columns(headers: Sequence[str], options: ReadOptions) -> tuple[Chosen
     return _choose(tuple(headers), tuple(options.columns.items()), options.select == "listed")
 
 
+def lacking_skipped(headers: Sequence[str], options: ReadOptions) -> tuple[str, ...]:
+    """List the skipped columns that are not among the headers, where an unlisted column would load."""
+    skipped = [name for name, column in options.columns.items() if column.skip and options.select == "all"]
+    if not skipped:
+        return ()
+    found = {fold_name(clean_name(header) or _positional(place)) for place, header in enumerate(headers)}
+    return tuple(name for name in skipped if fold_name(name) not in found)
+
+
 def given_names(options: ReadOptions, table: Sequence[str]) -> Sequence[str]:
     """The columns of a file with no header, where the configuration or else the table says what they are."""
     if not options.columns:
@@ -63,11 +72,14 @@ def _choose(
         if skip:
             continue
         if other := chosen.get(fold_name(name)):
+            hides = only_listed or any(column.skip for _, column in columns)
+            named = "have one name" if hides else f"are both named {name!r}"
             raise BadData(
-                f"columns {other.position + 1} and {position + 1} are both named {name!r}; rename one in the "
+                f"columns {other.position + 1} and {position + 1} {named}; rename one in the "
                 "file, or name them all by position with `header: false`, `skip_rows` and `columns`"
             )
         chosen[fold_name(name)] = Chosen(position, name, not header and fold_name(source) not in listed)
     if headers and not chosen:
-        raise BadData(f"`columns` selects none of the file's columns, which are {', '.join(headers[:20])}")
+        # They are not named, since the header may be a row of data.
+        raise BadData("`columns` selects none of the file's columns; `lakeload preview FILE` shows them")
     return tuple(chosen.values())

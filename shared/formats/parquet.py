@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from shared.config.reading import ReadOptions
 from shared.errors import BadData
 from shared.formats.limits import BATCH_BYTES, MAX_NESTING, MB
-from shared.formats.naming import choose_columns
+from shared.formats.naming import choose_columns, lacking_skipped
 from shared.formats.records import JSON, LITERAL, PLAIN, Records, lines_from
 
 _FIRST_ROWS = 1024  # the size of these sets the size of the next batch
@@ -58,6 +58,7 @@ def _read(source: Any, options: ReadOptions) -> Iterator[Records]:
     readers = [one.iter_batches(_FIRST_ROWS, columns=names, use_threads=False) for one, names in files]
     batches = zip(*readers, strict=True) if metadata.num_rows else [(pa.RecordBatch.from_pylist([], schema),)]
     row, facts = 1, {"row groups": str(metadata.num_row_groups)}
+    lacks = lacking_skipped(schema.names, options)
     for batch, *nanoseconds in batches:
         fields, columns = [], []
         for source_name, name in chosen.items():
@@ -68,7 +69,7 @@ def _read(source: Any, options: ReadOptions) -> Iterator[Records]:
             fields.append(pa.field(name, column.type, metadata=meaning))
             columns.append(column)
         flat = pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields))
-        yield Records(flat, lines_from(range(row, row + len(batch))), (), facts)
+        yield Records(flat, lines_from(range(row, row + len(batch))), (), facts, lacks=lacks)
         row += len(batch)
         for one, _ in files:
             one.reader.set_batch_size(min(_MOST_ROWS, 1 + len(batch) * BATCH_BYTES // max(flat.nbytes, 1)))

@@ -7,6 +7,7 @@ from typing import BinaryIO, cast
 
 from shared.config.reading import Format, ReadOptions
 from shared.errors import BadData
+from shared.formats.left_out import without_left_out_values
 from shared.formats.records import Records
 from shared.formats.totals import without_totals
 from shared.formats.units import without_units
@@ -91,13 +92,15 @@ def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str
     elif format == "excel":
         yield from data_rows(one_sheet_at_a_time(read_excel(stream, options, names)), options)
     elif format in ("json", "jsonl"):
-        yield from read_json(stream, options, lines_expected=format == "jsonl")
+        yield from without_left_out_values(
+            read_json(stream, options, lines_expected=format == "jsonl"), options
+        )
     else:
         yield from data_rows(read_delimited(stream, options, format == "tsv", names), options)
 
 
 def data_rows(parts: Iterable[Records], options: ReadOptions) -> Iterator[Records]:
-    return without_totals(without_units(parts, options), options)
+    return without_totals(without_units(without_left_out_values(parts, options), options), options)
 
 
 def _read_packed(

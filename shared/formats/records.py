@@ -32,6 +32,7 @@ class Records:
     malformed: tuple[BadRow, ...] = ()  # records in this stretch that could not be split into the columns
     dialect: Mapping[str, str] = field(default_factory=dict)  # how the file was read, for people
     sparse: bool = False  # rows name their own columns, so the batch may lack some that the file has
+    lacks: tuple[str, ...] = ()  # the columns that `columns` skips, and that this stretch does not have
 
 
 def lines_from(numbers: Sequence[int]) -> Callable[[Sequence[int]], list[int]]:

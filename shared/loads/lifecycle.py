@@ -11,9 +11,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from shared.control.clock import utc_now
-from shared.control.runs import WORKER_STOPPED, Run, RunStatus, new_run_id
+from shared.control.runs import SUMMARY, WORKER_STOPPED, Run, RunStatus, new_run_id
 from shared.control.successes import Successes
-from shared.errors import Cancelled, LakeloadError, TimedOut
+from shared.errors import Cancelled, LakeloadError, TimedOut, ValueFreeError
+from shared.loads.files.latest_folder import future_folders
 from shared.loads.loaders import loader_for
 from shared.loads.notices import notify
 from shared.loads.units import ACCEPTED, DUTY, Problem, RunContext, Totals
@@ -65,7 +66,7 @@ def begin_run(
         return runs.add(skipped) if log_skip else skipped
     for stopped in runs.unfinished(name, abandoned=True):
         if stopped.id != run.id:
-            end_run(workspace, stopped, LakeloadError(WORKER_STOPPED))
+            end_run(workspace, stopped, ValueFreeError(WORKER_STOPPED))
     last = Successes(workspace.store).last(name)
     run = runs.add(replace(run, window_start=last.window_end if last else None, expires=now + lease))
     if run.status.is_final:  # another caller with this id came between, and has seen it to its end
@@ -105,6 +106,10 @@ def concluded(run: Run, totals: Totals, problems: Sequence[Problem], error: Base
     else:
         status = RunStatus.CANCELLED if isinstance(error, Cancelled | KeyboardInterrupt) else RunStatus.FAILED
     listed = [{"path": each.path, "reason": each.reason[:1000]} for each in problems[:_PROBLEMS_LOGGED]]
+    text = describe_error(error) if error else None
+    notes: dict[str, Any] = {"set_aside": listed} if listed else {}
+    if text is not None:
+        notes[SUMMARY] = text.summary[:1000]
     return replace(
         run,
         status=status,
@@ -113,8 +118,8 @@ def concluded(run: Run, totals: Totals, problems: Sequence[Problem], error: Base
         rows=totals.rows,
         bad_rows=totals.bad_rows,
         set_aside=len(problems),
-        error=describe_error(error) if error else None,
-        details={**run.details, "set_aside": listed} if listed else run.details,
+        error=text and str(text),
+        details=run.details | notes,
     )
 
 
@@ -131,6 +136,9 @@ def end_run(
     if run.kind == "pipeline":
         with suppress(Exception):  # whatever failed the run must not keep it out of the log
             totals = loader_for(workspace, run.name).totals(run.id)
+        if error is None:
+            with suppress(LakeloadError):  # the run itself has reached the lake; the next will tell
+                problems = [*problems, *future_folders(workspace, run.name)]
     was_open = False
 
     def end(stored: Run) -> Run:
@@ -151,10 +159,10 @@ def end_run(
 
 
 def log_ending(run: Run) -> None:
-    shown = ("trigger", "status", "files", "rows", "set_aside", "bad_rows", "duration_seconds", "error")
+    shown = ("trigger", "status", "files", "rows", "set_aside", "bad_rows", "duration_seconds")
     fields = {name: value for name, value in run.as_json().items() if name in shown}
     with logging_for(run.id, run.name):
-        log_marked(logging.INFO, RUN_ENDED, run=run.id, pipeline=run.name, **fields)
+        log_marked(logging.INFO, RUN_ENDED, run=run.id, pipeline=run.name, **fields, error=run.error_summary)
 
 
 class Attendance:

@@ -19,7 +19,7 @@ lazy from shared.endpoints import call
 log = logging.getLogger("lakeload")
 
 _PARTITION = "notices"
-_MOST_TEXT = 2900  # characters; a block in Slack holds 3,000
+_MOST_TEXT = 2800  # characters; a block in Slack holds 3,000
 
 
 def notify(workspace: Workspace, run: Run, *, whole: bool = True) -> None:
@@ -85,30 +85,33 @@ def _failures(run: Run) -> dict[str, Value]:
     if run.status is RunStatus.SUCCEEDED:
         return {}
     steps = {
-        text_hash("step", it["pipeline"]): it | {"error": f"{it['pipeline']}: {it['error']}"}
+        text_hash("step", it["pipeline"]): it
+        | {"error": f"{it['pipeline']}: {it.get('summary', 'it failed')}"}
         for it in run.details.get("failed", [])
     }
     files = {
-        text_hash("file", it["path"]): {"error": f"{it['path']} is set aside: {it['reason']}"}
+        text_hash("file", it["path"]): {"error": f"{it['path']} is set aside"}
         for it in run.details.get("set_aside", [])
     }
-    return steps or files or {run.status.value: {"error": run.error}}
+    return steps or files or {run.status.value: {"error": run.error_summary}}
 
 
 def _notice(run: Run, news: list[Value]) -> Value:
+    """It holds summaries only, since a reason may quote a row."""
+    errors = redact("\n".join(each["error"] for each in news))[:_MOST_TEXT]
     return {
         "name": run.name,
         "run": run.id,
         "status": run.status.value,
         "pipeline": news[0].get("pipeline", run.name),
         "step": news[0].get("step", run.step),
-        "error": redact("\n".join(each["error"] for each in news))[:_MOST_TEXT],
+        "error": f"{errors}\nFor the whole message: `lakeload status {run.name}`",
         "finished": run.finished and run.finished.isoformat(),
     }
 
 
 def _body(webhook: Webhook, facts: Value) -> Any:
-    """An error may quote a file, so it goes only where no markup is read."""
+    """An error may hold a file's name, so it goes only where no markup is read."""
     title = f"lakeload: {facts['name']} ended as {facts['status'].replace('_', ' ')} (run {facts['run']})"
     if webhook.format == "slack":
         texts: list[Value] = [

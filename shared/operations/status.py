@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
@@ -15,6 +15,7 @@ from shared.control.runs import Run, RunStatus
 from shared.flows.flags import Flags
 from shared.flows.poison import PoisonMessage, list_poison
 from shared.flows.queues import queue_depth
+from shared.loads.files.latest_folder import future_folders, latest_folder_source
 from shared.loads.units import Problem
 from shared.operations.asking import Questions
 from shared.operations.standing import Standing, reach, standing, state_connection
@@ -28,7 +29,8 @@ GRACE = timedelta(minutes=15)  # after which a scheduled run that has not begun 
 _POISON_LISTED = 10
 _RESULTS = [status for status in RunStatus if status.is_final and status is not RunStatus.SKIPPED]
 _SUCCESSES = (RunStatus.SUCCEEDED, RunStatus.PARTIAL)
-_STORE, _QUEUES = "the run log", "the queues"
+_FAILURES = (RunStatus.FAILED, RunStatus.TIMED_OUT)
+_STORE, _QUEUES, _FOLDERS = "the run log", "the queues", "the dated folders"
 
 
 class Health(StrEnum):
@@ -56,7 +58,7 @@ class PipelineStatus:
     health: Health
     paused: bool
     running: Run | None
-    last_run: Run | None  # the newest that ended and was not skipped; it holds the result and the error
+    last_run: Run | None  # the newest result, with its error; a cancel does not displace a failure
     last_success: Run | None
     lag: timedelta | None  # since the end of the last success's window
     watermark: str | None
@@ -104,6 +106,8 @@ def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float =
         )
         for connection, asked in by_connection.items()
     }
+    dated = [name for name in names if latest_folder_source(workspace, name)]
+    folders = Questions({name: partial(future_folders, workspace, name) for name in dated}, lambda: None)
     logs = _ask_run_log(workspace, names)
     queues = Questions({"depth": partial(queue_depth, workspace)}, lambda: None)
     poisoned = Questions({"all": partial(list_poison, workspace)}, lambda: None)
@@ -119,6 +123,10 @@ def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float =
     logged, queued = answered(_STORE, logs), answered(_QUEUES, queues)
     standings = {name: each for pair in ledgers.items() for name, each in answered(*pair).items()}
     standings |= dict.fromkeys(sequences, Standing())
+    for name, future in answered(_FOLDERS, folders).items():
+        if stands := standings.get(name):
+            count = stands.set_aside_count + len(future)
+            standings[name] = replace(stands, set_aside_count=count, set_aside=[*future, *stands.set_aside])
     poison = answered(_STORE, poisoned).get("all", [])
     pipelines = [_status_of(workspace, name, logged.get(name), standings.get(name), now) for name in names]
     return Status(now, pipelines, queued.get("depth", {}), len(poison), poison[:_POISON_LISTED], unreachable)
@@ -136,6 +144,9 @@ def _ask_run_log(workspace: Workspace, names: Sequence[str]) -> Questions[str, _
         last = success = workspace.runs.last(name, _RESULTS)
         if last and last.status not in _SUCCESSES:
             success = workspace.runs.last(name, _SUCCESSES)
+        if last and last.status is RunStatus.CANCELLED:  # it has cured nothing
+            before = workspace.runs.last(name, [*_SUCCESSES, *_FAILURES])
+            last = before if before and before.status in _FAILURES else last
         return _Log(name in paused, running.get(name), last, success, _progress(workspace, name))
 
     return Questions({name: partial(of_one, name) for name in names}, of_all)
@@ -159,7 +170,7 @@ def _status_of(
     set_aside = stands.set_aside_count if stands else last and last.set_aside
     missed = schedule and last and schedule.next_after(last.finished or last.started) + GRACE < now
     applies = {
-        Health.FAILED: last and last.status in (RunStatus.FAILED, RunStatus.TIMED_OUT),
+        Health.FAILED: last and last.status in _FAILURES,
         Health.SET_ASIDE: set_aside,
         Health.UNKNOWN: found is None or stands is None,
         Health.PAUSED: log.paused,

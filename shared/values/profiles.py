@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shared.columns import TEXT, ColumnType, Kind
 from shared.config.reading import ReadOptions
+from shared.formats.left_out import SkippedColumns
 from shared.formats.records import DELIMITER_KEY, Records
 from shared.values.arrays import (
     Faults,
@@ -175,7 +176,10 @@ class _Tally:
 
 
 class Profile:
-    def __init__(self, tallies: dict[str, _Tally], fixed: Spelling, semicolons: bool) -> None:
+    def __init__(
+        self, tallies: dict[str, _Tally], fixed: Spelling, semicolons: bool, skipped: SkippedColumns
+    ) -> None:
+        self.skipped = skipped
         self._tallies = tallies
         self._fixed = fixed
         self._spellings: dict[str, Spelling] = {}  # asked for with each batch, and slow to work out
@@ -214,7 +218,9 @@ class Profile:
 def profile(records: Iterable[Records], options: ReadOptions) -> Profile:
     fixed, semicolons = Spelling.of(options), False
     tallies: dict[str, _Tally] = {}
+    skipped = SkippedColumns(options)
     for part in records:
+        skipped.note(part)
         schema = part.batch.schema
         semicolons |= (schema.metadata or {}).get(DELIMITER_KEY) == b";"
         for index, name in enumerate(schema.names):
@@ -222,4 +228,4 @@ def profile(records: Iterable[Records], options: ReadOptions) -> Profile:
                 tallies[name] = _Tally(versions=bool(_VERSION.search(name)))
             for values, origin in source_parts(part.batch, index, options.null_values):
                 tallies[name].add(values, origin, fixed)
-    return Profile(tallies, fixed, semicolons)
+    return Profile(tallies, fixed, semicolons, skipped)

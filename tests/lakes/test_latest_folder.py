@@ -1,11 +1,12 @@
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from shared.errors import ConfigError
 from shared.loads.files.discovery import discover
 from shared.loads.units import RunContext
+from shared.operations.status import status
 
 
 def configure(site, mode="replace", **source):
@@ -128,3 +129,15 @@ def test_a_bad_file_stops_being_a_problem_when_a_newer_folder_comes(local):
 def test_options_that_cannot_work_are_refused(local, source, message):
     with pytest.raises(ConfigError, match=message):
         local.configure(source=source)
+
+
+@pytest.mark.parametrize("future", ["2072-01-05", "2072/01/05"])
+def test_a_folder_dated_well_in_the_future_is_reported_and_not_taken(local, future):
+    local.write(f"ref/{future}/a.csv", "id\n2072\n")
+    configure(local)
+    assert list(local.set_aside()) == [f"ref/{future}/"]
+    local.write(f"ref/{datetime.now(UTC) + timedelta(days=3):%Y-%m-%d}/a.csv", "id\n1\n")
+    assert (list(local.set_aside()), local.rows()) == ([f"ref/{future}/"], [(1,)])
+    assert status(local.workspace).pipelines[0].health == "set_aside"
+    local.rename(f"ref/{future}", "ref/2021-01-05")
+    assert (local.load(), status(local.workspace).pipelines[0].health) == ((0, 0), "ok")

@@ -72,3 +72,22 @@ def test_a_correction_takes_the_files_rejects_away(project):
     project.load()
     assert project.rows() == [(1, 10), (2, 20)]
     assert project.rows("lakeload_rejects", REJECTS) == []
+
+
+@pytest.mark.parametrize("mode", ["append", "replace"])
+@pytest.mark.parametrize("rows", ["1,many\n2,lots\n", "1,400\n", "1,2,3\n2,3,4\n"])
+def test_a_file_with_no_good_row_is_set_aside_though_bad_rows_are_skipped(embedded, mode, rows):
+    embedded.sql(CHECKED)
+    embedded.configure(source={"bad_rows": "skip"}, sink={"mode": mode})
+    embedded.write("a.csv", "id,qty\n" + rows)
+    assert embedded.set_aside()["a.csv"].startswith("every row is bad")
+    assert embedded.rows() == embedded.rows("lakeload_rejects", REJECTS) == []
+
+
+def test_a_loaded_file_that_grows_by_a_bad_row_is_not_set_aside(embedded):
+    embedded.configure(source={"bad_rows": "skip"})
+    embedded.write("a.csv", "id,qty\n1,10\n")
+    embedded.load()
+    embedded.write("a.csv", "id,qty\n1,10\n2,many\n")
+    embedded.load()
+    assert embedded.rows("lakeload_rejects", REJECTS) == [("a.csv", 3, "qty", "many")]

@@ -3,17 +3,20 @@
 import calendar
 import functools
 import heapq
+import itertools
 import re
 import time
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from shared.config.date_formats import DIRECTIVE
 from shared.config.file_source import FileSource
 from shared.control.clock import utc_now
-from shared.errors import LakeloadError
+from shared.errors import ValueFreeError
 from shared.lake.base import Lake, LakeFile
 from shared.loads.files.dated_paths import is_padded, month_number
+from shared.loads.units import Problem
+from shared.workspace import Workspace
 
 type Levels = tuple[str, ...]  # a regular expression for each nested folder's name
 type Parts = dict[str, int]  # of a date, by the letter of each one's directive
@@ -29,6 +32,7 @@ _YEAR_FIRST: list[Levels] = [
 _GREATEST = {"Y": 9999, "m": 12, "d": 31, "H": 23, "M": 59, "S": 59}
 _LEAST = {"Y": 2000, "m": 1, "d": 1, "H": 0, "M": 0, "S": 0}
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 10.0  # seconds
+_FUTURE = timedelta(days=31)  # a folder may be named for the end of its month
 
 
 class LatestFolder:
@@ -41,27 +45,38 @@ class LatestFolder:
         self._quiet: set[LakeFile] = set()  # the last listing that was found complete
 
     def find(self) -> str | None:
-        """Its path, with a slash at the end. Only the folders on the way to it are listed."""
+        """Give its path, with a slash at the end. A date well in the future is passed over."""
+        return next((path for path, is_future in self._newest_first() if not is_future), None)
+
+    def in_the_future(self) -> list[str]:
+        """List the folders that `find` passes over."""
+        return [path for path, _ in itertools.takewhile(lambda each: each[1], self._newest_first())]
+
+    def _newest_first(self) -> Iterator[tuple[str, bool]]:
+        """Each folder, with whether it lies in the future. Only those on the way to it are listed."""
+        horizon, found = list((utc_now() + _FUTURE).timetuple()[:6]), False
         folders = functools.cache(self.lake.folders)
         # Each candidate ranks as the greatest date that it could hold, so the first whole one is the answer.
         queue: list[tuple[list[int], str, Levels, list[tuple[str, int]]]] = [
             ([], self.parent, levels, []) for levels in self._layouts
         ]
         while queue:
-            _, path, levels, known = heapq.heappop(queue)
+            rank, path, levels, known = heapq.heappop(queue)
             if not levels:
-                return path
+                found = True
+                yield path, [-number for number in rank] > horizon
+                continue
             for name in folders(path):
                 if (parts := _read(levels[0], name, dict(known))) is not None:
                     filled = (_GREATEST if levels[1:] else _LEAST) | parts
                     rank = [-number for number in filled.values()]
                     heapq.heappush(queue, (rank, f"{path}{name}/", levels[1:], list(parts.items())))
-        if unread := [name for name in folders(self.parent) if len(re.findall(r"\d", name)) >= 6]:
-            raise LakeloadError(
+        unread = [name for name in folders(self.parent) if len(re.findall(r"\d", name)) >= 6]
+        if unread and not found:
+            raise ValueFreeError(
                 f"No folder under {self.parent!r} has a name that can be read as a date without guessing. "
                 f"Set folder_format to the way that {unread[-1]!r} is spelt, such as %d-%m-%Y or %m-%d-%Y"
             )
-        return None
 
     def folder_of(self, path: str) -> str | None:
         """The dated folder, the latest or not, that holds this path."""
@@ -101,7 +116,7 @@ class LatestFolder:
                     self._quiet = files
                     return list(files)
             if (left := deadline - time.monotonic()) <= 0:
-                raise LakeloadError(self._not_ready(folder))
+                raise ValueFreeError(self._not_ready(folder))
             time.sleep(min(pause, left))
             pause = min(pause * 1.5 + 0.01, _LONGEST_PAUSE)
             check()
@@ -113,6 +128,20 @@ class LatestFolder:
             f"The latest folder, {folder}, {fault} after {self.source.wait_for} (wait_for), so nothing was "
             "loaded. Raise wait_for, set on_arrival: true, or take it as it is with `lakeload run`"
         )
+
+
+def future_folders(workspace: Workspace, name: str) -> list[Problem]:
+    """List the folders that a pipeline's `latest_folder` passes over because of their dates."""
+    source = latest_folder_source(workspace, name)
+    paths = LatestFolder(workspace.lake(source.connection), source).in_the_future() if source else []
+    reason = f"its date is more than {_FUTURE.days} days ahead, so it is not taken; rename or remove it"
+    return [Problem(path, reason) for path in paths]
+
+
+def latest_folder_source(workspace: Workspace, name: str) -> FileSource | None:
+    """Give a pipeline's source if it has a `latest_folder`."""
+    source = getattr(workspace.config.pipelines.get(name), "source", None)
+    return source if isinstance(source, FileSource) and source.latest_folder is not None else None
 
 
 def _regex(format: str) -> str:

@@ -10,12 +10,13 @@ from shared.columns import Column, fold_name
 from shared.config.file_source import FileSource
 from shared.databases.base import Session
 from shared.errors import BadData, BadRow
+from shared.formats.left_out import without_row_text
 from shared.formats.reader import read_records
 from shared.formats.records import Records
 from shared.formats.small_files import read_small_files
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.extras import Extras
-from shared.loads.files.ledger import Action, Change
+from shared.loads.files.ledger import Action, Change, Content
 from shared.loads.prefetching import prefetched
 from shared.loads.tables.own_tables import FILE_COLUMN
 from shared.loads.tables.shapes import Fitter, Shape
@@ -63,6 +64,17 @@ class Reading:
                 f"none of its columns is in table {self.fitter.name}. If it does belong there, check "
                 "`header` and `columns`, or set sink.new_columns: add"
             )
+
+    def refuse_renamed_skip(self, shape: Shape, found: Profile) -> None:
+        """Refuse a file that would add a column which may be a skipped one under a new name."""
+        if shape.table is None or not self.ignores_new_columns:
+            added = [FILE_COLUMN, *self.extras.columns]
+            found.skipped.refuse_renamed(lambda header: self.fitter.column(shape.table, header), added)
+
+    @property
+    def ignores_new_columns(self) -> bool:
+        """Tell whether the sink leaves out the columns that its table lacks."""
+        return self.fitter.sink.new_columns == "ignore"
 
     def unlike_null(self, shape: Shape) -> frozenset[str]:
         """The columns for which it matters whether they are given null or left out."""
@@ -121,6 +133,7 @@ class FileRows:
         self.surveyed = False  # whether the profile is of the whole file
         self._records = self._malformed = self._typed = 0
         self._names, self._constants = reading.table_names(shape), self._constants_for(shape)
+        self._options = reading.source.hiding_values() if reading.ignores_new_columns else reading.source
         self._rest: Generator[Records] | None = self._read()
         self.head: list[Records] = []
         self.size = 0
@@ -141,16 +154,12 @@ class FileRows:
         return [*constants, (_FILE_FIELD, pa.scalar(self.change.after.content.rows_id, _FILE_FIELD.type))]
 
     def _read(self) -> Generator[Records]:
-        loaded = (
-            self.change.before.content
-            if self.change.action is Action.EXTENDED and self.change.before
-            else None
-        )
+        loaded = self._earlier
         skip, skip_malformed = (loaded.records, loaded.malformed) if loaded else (0, 0)
         self._records = self._malformed = 0
         with self.source.open() as stream:
             for records in self._parsed or read_records(
-                stream, self.change.file.path, self.reading.source, names=self._names
+                stream, self.change.file.path, self._options, names=self._names
             ):
                 start, first_malformed = (
                     max(skip - self._records, 0),
@@ -207,6 +216,7 @@ class FileRows:
     def fit(self, shape: Shape) -> Shape:
         found = self.survey(whole=False)
         self.reading.require_a_known_column(shape, found.types)
+        self.reading.refuse_renamed_skip(shape, found)
         return self.reading.fitter.fit(shape, found.types, found.widened)
 
     def typed(self, shape: Shape, *, fitted: bool = False) -> Generator[Typed]:
@@ -234,6 +244,18 @@ class FileRows:
                     raise Misfit
             self._typed += typed.batch.num_rows
             yield typed
+        self._require_a_good_row(self._typed)
+
+    def _require_a_good_row(self, good: int) -> None:
+        """A file that has grown counts with the rows that it gave before."""
+        if self.bad and not good and not (self._earlier and self._earlier.row_count):
+            raise BadData(f"every row is bad, so `bad_rows: skip` would load nothing; one is {self.bad[0]}")
+
+    @property
+    def _earlier(self) -> Content | None:
+        """What was loaded of a file that has since grown."""
+        before = self.change.before
+        return before.content if before and self.change.action is Action.EXTENDED else None
 
     def _convert(self, records: Records, shape: Shape) -> Typed:
         source, targets = self.reading.source, self.reading.targets(records.batch, shape)
@@ -247,7 +269,7 @@ class FileRows:
 
     def reject(self, bad: Sequence[BadRow]) -> None:
         source = self.reading.source
-        self.bad.extend(bad)
+        self.bad.extend(without_row_text(bad) if self.reading.ignores_new_columns else bad)
         if self.bad and source.bad_rows == "fail":
             raise BadData(self.bad[0])
         if len(self.bad) > source.max_bad_rows:
@@ -269,6 +291,7 @@ class FileRows:
                         self.reject([typed.bad_row(index, f"the database refused it: {reason}")])
             else:
                 writer.write(session, (typed.batch for typed in checked))
+        self._require_a_good_row(self._typed - refused)
         self.tally(refused=refused)
 
     def tally(self, *, row_count: int | None = None, refused: int = 0) -> None:
@@ -279,7 +302,7 @@ class FileRows:
             self._typed - refused if row_count is None else row_count,
             len(self.bad),
         )
-        earlier = change.before.content if change.action is Action.EXTENDED and change.before else None
+        earlier = self._earlier
         content = replace(
             content,
             content_hash=self.source.digest(),

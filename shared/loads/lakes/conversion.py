@@ -107,6 +107,7 @@ class Conversion:
     def _targets(self, before: Value) -> tuple[list[Target], Value]:
         """So that the files agree, a column keeps its earlier name, and its type or a wider one."""
         declared = {fold_name(name): type for name, type in self._source.declared_types().items()}
+        self._profile.skipped.refuse_renamed(lambda header: fold_name(header) in before)
         known, targets = dict(before), []
         for header in self._profile.types:
             earlier = known.get(folded := fold_name(header), {"name": header})

@@ -97,9 +97,11 @@ class Fitting:
 
     def _refusal(self, batch: pa.RecordBatch, bad: BadRow) -> BadData:
         wanted = [name.casefold() for name in (*self.relation.key, self.relation.source.cursor or "")]
-        names = [name for name in batch.schema.names if name.casefold() in wanted]
+        copied = {target.source for target in self.targets}  # a key may have been left out
+        names = [name for name in batch.schema.names if name.casefold() in wanted and name in copied]
         place = ", ".join(f"{name} {batch.column(name)[bad.line or 0]}" for name in names)
         return BadData(
             f"{f'the row with {place}' if place else 'a row'} of {self.relation.label} does not fit "
-            f"{self.fitter.name}: {replace(bad, line=None)}. Correct the row or the table's column"
+            f"{self.fitter.name}: {replace(bad, line=None)}. Correct the row or the table's column",
+            summary=f"a row does not fit column {bad.column!r} of {self.fitter.name}",
         )
