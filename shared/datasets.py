@@ -14,7 +14,7 @@ from shared.config.sequences import TABLE, Sequence, TableSet
 from shared.databases.base import Database
 from shared.databases.names import parse_table_name
 from shared.databases.tables import TableName
-from shared.errors import LakeloadError
+from shared.errors import LakeloadError, ValueFreeError
 
 
 def dataset_pipeline(config: Config, name: str) -> Pipeline | None:
@@ -63,16 +63,17 @@ def dataset_names(
     config: Config, name: str, tables: TableSet, database: Callable[[str], Database]
 ) -> list[str]:
     """Lists a set's pipelines, and refuses any that would destroy the rows of another."""
+    config.require_settings(name)
     ours = _listed(name, config.sequences[name], tables, database(tables.source.connection))
     names = list(ours)
     for owner, other in table_sets(config):
-        if other is not tables and _template(other) == _template(tables):
+        if other is not tables and _template(other) == _template(tables) and owner not in config.stopped:
             with suppress(LakeloadError):  # that set's own run tells of it
                 names += _listed(owner, config.sequences[owner], other, database(other.source.connection))
     datasets = {each: pipeline for each in names if (pipeline := dataset_pipeline(config, each))}
     for first, second, message in conflicts(config, config.loads | datasets):
         if first in ours or second in ours:
-            raise LakeloadError(message)
+            raise ValueFreeError(message)
     return ours
 
 
@@ -87,7 +88,7 @@ def _listed(name: str, sequence: Sequence, tables: TableSet, source: Database) -
     for entry in tables.tables:
         matching = [each for each in present if _matches(each, [entry])]
         if _is_pattern(entry) and not matching:
-            raise LakeloadError(f"no table in {source.identity} matches {entry!r}")
+            raise ValueFreeError(f"no table in {source.identity} matches {entry!r}")
         found += matching if _is_pattern(entry) else [parse_table_name(entry)]
     # What an earlier set names is loaded by that set alone.
     found = [each for each in dict.fromkeys(found) if _set_of(sequence, each) is tables]
@@ -97,7 +98,7 @@ def _listed(name: str, sequence: Sequence, tables: TableSet, source: Database) -
     by_sink: dict[str, TableName] = {}
     for each in found:
         if (other := by_sink.setdefault(each.name.casefold(), each)) != each:
-            raise LakeloadError(
+            raise ValueFreeError(
                 f"{other} and {each} would share a sink; give each a set of tables with a sink of its own"
             )
     return [f"{name}:{_spelt(each)}" for each in found]

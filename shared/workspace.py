@@ -15,6 +15,7 @@ from shared.config.runnable import Runnable
 from shared.config.sequences import Sequence
 from shared.config.settings import resolve_settings, settings_for
 from shared.config.suggestions import suggest
+from shared.config.variables import fill_name
 from shared.control.leases import Leases
 from shared.control.runs import RunLog
 from shared.control.store import Store
@@ -54,6 +55,7 @@ class Workspace:
         """One that has a source and a sink."""
         if not isinstance(pipeline := self.runnable(name), Pipeline):
             raise ConfigError(f"Pipeline {name!r} only runs SQL, so it has no source or sink")
+        self.config.require_settings(name)
         return pipeline
 
     def runnable(self, name: str) -> AnyPipeline:
@@ -85,7 +87,10 @@ class Workspace:
         written = self.config.connections[name]
         texts = {field: text for field, text in written if isinstance(text, str)}
         try:
-            filled = {field: resolve_settings(text, self.settings) for field, text in texts.items()}
+            filled = {
+                field: (fill_name if field == "ledger_schema" else resolve_settings)(text, self.settings)
+                for field, text in texts.items()
+            }
         except ConfigError as error:
             raise ConfigError(f"connections.{name}: {error}") from None
         return written.model_copy(update=filled)

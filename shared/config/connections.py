@@ -1,11 +1,12 @@
 """Where data lives."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from shared.config.base import Model
+from shared.config.base import Model, checked_by
 from shared.config.settings import Setting
+from shared.config.variables import check_name
 
 
 class Connection(Model):
@@ -17,7 +18,7 @@ class Connection(Model):
     """A folder, relative to the configuration file."""
     database: Setting | None = Field(default=None, repr=False)
     """A sqlite:///, postgresql://, mysql:// or mssql:// URL, or a string as the Azure portal shows it."""
-    ledger_schema: Setting | None = None
+    ledger_schema: Annotated[str, AfterValidator(checked_by(check_name))] | None = None
     """The schema for lakeload's own tables; by default, the connection's."""
 
     @field_validator("*")

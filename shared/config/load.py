@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,16 +11,18 @@ from shared.config.document import Document, Fault
 from shared.config.faults import explain, is_name
 from shared.config.project import Config
 from shared.config.references import reference_faults
-from shared.config.settings import FROM_FILE, resolve_settings
+from shared.config.settings import FROM_FILE
 from shared.config.shapes import Shape
+from shared.config.variables import fill_document
 from shared.errors import ConfigError
 
 
 def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
-    """Each ${SETTING} stays as written, so that a missing one stops only the pipelines that use it."""
+    """Read and check the file. A missing setting stops only the pipelines that use it."""
     shape = Shape.of(Config)
     document = Document(path, shape)
-    faults = [*document.faults, *reference_faults(document.data)]
+    misspelt, stopped = fill_document(document.data, environ)
+    faults = [*document.faults, *misspelt, *reference_faults(document.data)]
     try:
         config = Config.model_validate(document.data, context=FROM_FILE)
     except ValidationError as error:
@@ -30,15 +31,8 @@ def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
         faults = [Fault(("pipelines", name, "sink"), why) for _, name, why in conflicts(config, config.loads)]
     if faults:
         raise ConfigError(_report(faults, document))
-    _redact_secrets(config, environ)
+    config.stopped.update(stopped)
     return config
-
-
-def _redact_secrets(config: Config, environ: Mapping[str, str]) -> None:
-    """Resolving a setting marks its secrets, which then stay out of every message."""
-    for connection in config.connections.values():
-        with suppress(ConfigError):
-            resolve_settings(connection.storage or connection.database or "", environ)
 
 
 def _report(faults: list[Fault], document: Document) -> str:

@@ -13,6 +13,7 @@ from shared.config.sequences import PipelineStep, Sequence
 from shared.config.settings import Setting
 from shared.config.sql_pipeline import SqlPipeline
 from shared.config.webhook import Webhook
+from shared.errors import ConfigError
 
 
 def _pipeline_kind(pipeline: Any) -> str:
@@ -37,6 +38,17 @@ class Config(Model):
     """How long a load retries a passing fault. A paused serverless database needs about a minute."""
     keep_runs: Duration = timedelta(days=90)
     """How long a run stays in the run log."""
+    _stopped: dict[str, str] = {}
+
+    @property
+    def stopped(self) -> dict[str, str]:
+        """Give, by name, why a setting keeps a pipeline or a sequence's sets of tables from running."""
+        return self._stopped
+
+    def require_settings(self, name: str) -> None:
+        """Raise ConfigError if a name in this pipeline, or in this sequence's sets, is not filled in."""
+        if reason := self._stopped.get(name.partition(":")[0]):
+            raise ConfigError(reason)
 
     @property
     def startable(self) -> dict[str, Runnable]:

@@ -11,12 +11,14 @@ from urllib.parse import quote, unquote
 from pydantic import AfterValidator, ValidationInfo
 
 from shared.errors import ConfigError
-from shared.redaction import keep_secret
+from shared.redaction import keep_secret, keep_secret_setting
 
 # The validation context of text that was read from a file, where a secret must not be.
 FROM_FILE = "from file"
 
-_REFERENCE = re.compile(r"\$\{([A-Za-z_][\w.-]*)\}")
+SETTING_NAME = r"[A-Za-z_][\w.-]*"
+
+_REFERENCE = re.compile(rf"\$\{{({SETTING_NAME})\}}")
 # Stands for a reference's characters while the text around it is searched.
 _MASK = "\0"
 _WRAPPING = "\"'{} "
@@ -59,24 +61,28 @@ def _check_references(text: str, info: ValidationInfo) -> str:
 Setting = Annotated[str, AfterValidator(_check_references)]
 
 
-def resolve_settings(text: str, environ: Mapping[str, str]) -> str:
+def resolve_settings(text: str, environ: Mapping[str, str], *, is_secret: bool = False) -> str:
     """Fill in each ${SETTING}, and have any password, key or signature in the result redacted from now on."""
     password = _URL_PASSWORD.match(_masked(text))
     in_url_password = range(*password.span("secret")) if password else range(0)
 
     def fill(reference: re.Match[str]) -> str:
-        value = _setting(reference[1], environ)
+        value = read_setting(reference[1], environ)
         # A password may hold @, / or #, which would end it early inside a URL.
         return quote(value, safe="") if reference.start() in in_url_password else value
 
     resolved = _REFERENCE.sub(fill, text)
-    for secret in _secrets_in(resolved):
-        for spelling in (secret, unquote(secret), secret.strip(_WRAPPING)):
-            keep_secret(spelling)
+    secrets = {each for it in _secrets_in(resolved) for each in (it, unquote(it), it.strip(_WRAPPING))}
+    for secret in secrets:
+        keep_secret(secret)
+    for name in _REFERENCE.findall(text):
+        if is_secret or environ[name] in secrets:
+            keep_secret_setting(name, environ[name])
     return resolved
 
 
-def _setting(name: str, environ: Mapping[str, str]) -> str:
+def read_setting(name: str, environ: Mapping[str, str]) -> str:
+    """Give a setting's value, or raise ConfigError with how to set it."""
     value = environ.get(name)
     if not value:
         raise ConfigError(
