@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import batched
+from itertools import batched, dropwhile
 from typing import Any, Literal
 
 from shared.config.suggestions import suggest
@@ -12,12 +12,16 @@ from shared.control.runs import Run, RunStatus
 from shared.control.store import ABSENT, MAX_WRITES, Value, Write, until_won
 from shared.datasets import step_datasets
 from shared.errors import Cancelled, ConfigError
+from shared.flows.staleness import builds_on, changed_data, is_incremental
 from shared.loads.units import DUTY
 from shared.workspace import Workspace
 
 # A sequence's latest run, and its stage: "raising" or "resuming" while it writes the flags, then "begun",
-# and "ended" once every dataset has had its turn.
+# and "ended" once every dataset has had its turn. Its `start` says how it came by its flags.
 _ROUNDS = "rounds"
+_HAND = "hand"  # a flag's `tried_by`, from when someone sets it until its turn
+
+type Start = Literal["fresh", "resumed", "by hand"]
 
 
 class UnknownDataset(ConfigError):
@@ -46,6 +50,15 @@ class Flag:
 
     def raised_anew(self) -> Flag:
         return replace(self, raised=True, result=None, tried_by=None, runs=0, duty=new_duty())
+
+    @property
+    def is_refresh(self) -> bool:
+        """Tell whether it had succeeded, and was raised again only to be brought up to date."""
+        return self.raised and self.result == "succeeded"
+
+    def refreshed(self) -> Flag:
+        """Raise it again, as one that has had its turn."""
+        return replace(self.raised_anew(), result=self.result)
 
     def is_served_by(self, child: Run) -> bool:
         """Not if it was raised again while that run was under way."""
@@ -94,13 +107,14 @@ class Flags:
         if (run := self._workspace.runs.get(run_id)) is None or run.finished:
             raise Cancelled("It has ended")
         stored = {each.key: Flag(**each.value) for each in found}
-        wanted, resumes = self._at_start(stored, last["stage"], scheduled=scheduled)
-        preparing = {"run": run_id, "stage": "resuming" if resumes else "raising"}
+        wanted, start = self._at_start(stored, last, scheduled=scheduled)
+        preparing = {"run": run_id, "stage": "raising" if start == "fresh" else "resuming", "start": start}
         version = store.replace(_ROUNDS, self._name, preparing, version).version
         versions = {each.key: each.version for each in found}
-        writes = [Write(flag.dataset, asdict(flag), versions.pop(flag.dataset, ABSENT)) for flag in wanted]
+        # The last first: a flag's `child` must stay until those that build on its rows are raised.
+        writes = [Write(it.dataset, asdict(it), versions.pop(it.dataset, ABSENT)) for it in reversed(wanted)]
         self._commit([*writes, *(Write(dataset, None, old) for dataset, old in versions.items())])
-        store.replace(_ROUNDS, self._name, {"run": run_id, "stage": "begun"}, version)
+        store.replace(_ROUNDS, self._name, preparing | {"stage": "begun"}, version)
 
     def _commit(self, writes: list[Write]) -> None:
         for page in batched(writes, MAX_WRITES):
@@ -108,27 +122,69 @@ class Flags:
 
     def next_datasets(self) -> list[str]:
         """Those that a start by hand would work on. Nothing is written."""
-        wanted, _ = self._at_start(self._stored(), self._round()[0]["stage"], scheduled=False)
+        wanted, _ = self._at_start(self._stored(), self._round()[0], scheduled=False)
         return [flag.dataset for flag in wanted if flag.raised]
 
-    def _at_start(self, stored: dict[str, Flag], stage: str, *, scheduled: bool) -> tuple[list[Flag], bool]:
-        """The flags that a run begins with, and whether it resumes."""
-        wanted = self._wanted({name: self._caught_up(flag) for name, flag in stored.items()}, raised=True)
+    def _at_start(self, stored: dict[str, Flag], last: Value, *, scheduled: bool) -> tuple[list[Flag], Start]:
+        """The flags that a run begins with, and how it came by them."""
+        children = {it.dataset: self._workspace.runs.get(it.child) for it in stored.values() if it.child}
+        caught_up = {name: self._caught_up(flag, children.get(name)) for name, flag in stored.items()}
+        wanted = self._wanted(caught_up, raised=True)
         # What was only skipped, or has since left the sequence, is no reason to leave the others out.
-        unfinished = any(it.raised and it.dataset in stored and it.result != "skipped" for it in wanted)
-        # Nor may a dataset that fails every night keep the schedule from those that went on without it.
-        if unfinished and (stage in ("resuming", "begun") or (stage == "ended" and not scheduled)):
-            return wanted, True
-        return [flag.raised_anew() for flag in wanted], False
+        unfinished = [
+            stored[it.dataset]
+            for it in wanted
+            if it.raised and it.dataset in stored and it.result != "skipped"
+        ]
+        if scheduled or not unfinished or last["stage"] == "raising":
+            return [flag.raised_anew() for flag in wanted], "fresh"
+        # After a round's end, only a hand can have raised a flag that has no result.
+        is_set = (it.tried_by == _HAND or (last["stage"], it.result) == ("ended", None) for it in unfinished)
+        if any(is_set) or (last["stage"], last.get("start")) == ("resuming", "by hand"):
+            return wanted, "by hand"
+        stale = {it.dataset for it in wanted if it.result == "succeeded" and self._is_incremental(it)}
+        for flag in wanted:
+            if child := children.get(flag.dataset):
+                stale |= {it.dataset for it in self._stale(stored[flag.dataset], child, wanted)}
+        return [flag.refreshed() if flag.dataset in stale else flag for flag in wanted], "resumed"
 
-    def _caught_up(self, flag: Flag) -> Flag:
-        """A sequence may have stopped between its step's success and the note of it."""
-        child = self._workspace.runs.get(flag.child) if flag.child else None
+    def _is_incremental(self, flag: Flag) -> bool:
+        return is_incremental(self._workspace, flag.dataset)
+
+    def _caught_up(self, flag: Flag, child: Run | None) -> Flag:
+        """A sequence may have stopped between its step's end and the note of it."""
+        if not (child and flag.raised and flag.is_served_by(child)):
+            return flag
         steps = self._workspace.sequence(self._name).pipelines
         is_asked = any(step.name == flag.step and getattr(step, "finished_when", None) for step in steps)
-        if child and child.status is RunStatus.SUCCEEDED and flag.is_served_by(child) and not is_asked:
+        if child.status is RunStatus.SUCCEEDED and not is_asked:
             return replace(flag, raised=False, result="succeeded")
-        return flag
+        return replace(flag, result="failed")
+
+    def raise_dependents(self, flag: Flag, child: Run) -> bool:
+        """Raise the flags of the steps that built on what this run has changed, and tell whether any did."""
+        if (start := self._round()[0].get("start", "fresh")) == "fresh":
+            return False
+        stale = [it for it in self._stale(flag, child, self.all()) if it.raised or start == "resumed"]
+        for each in stale:
+            self._change(each, lambda it: it if it.result == "cleared" else it.refreshed())
+        return bool(stale)
+
+    def _stale(self, flag: Flag, child: Run, flags: list[Flag]) -> list[Flag]:
+        """The later steps that may have committed before this run of an earlier one changed their input."""
+        workspace = self._workspace
+        steps = {step.name: step for step in workspace.sequence(self._name).pipelines}
+        stale = [
+            it
+            for it in dropwhile(lambda it: it.step != flag.step, flags)
+            if it.step != flag.step
+            and it.result in ("succeeded", "failed", "skipped")
+            and not it.is_refresh
+            and {it.step, flag.step} <= steps.keys()  # a deployment may have taken one out
+            and not self._is_incremental(it)  # those are raised at the start
+            and builds_on(workspace, it.dataset, steps[it.step], flag.dataset, flag.step)
+        ]
+        return stale if stale and changed_data(workspace, child, ran_before=flag.result is not None) else []
 
     def end_round(self, run_id: str) -> None:
         """Every dataset has had its turn."""
@@ -145,10 +201,13 @@ class Flags:
             raise UnknownDataset(f"{self._name} has no dataset {dataset!r:.100}; {suggest(dataset, known)}")
 
         def by_hand(flag: Flag) -> Flag:
-            if flag.raised == raised and flag.result != "skipped":
-                return flag
-            cleared = replace(flag, raised=False, result="cleared", tried_by=None, runs=0)
-            return flag.raised_anew() if raised else cleared
+            if not raised:
+                return replace(flag, raised=False, result="cleared", tried_by=None, runs=0)
+            # One that is raised keeps its duty, since its step may have committed.
+            kept = flag.raised and flag.result not in ("skipped", "succeeded")
+            return replace(
+                flag if kept or (flag.raised and flag.child) else flag.raised_anew(), tried_by=_HAND
+            )
 
         for name in [dataset] if dataset in known else names:
             self._change(known[name], by_hand)

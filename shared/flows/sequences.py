@@ -9,17 +9,19 @@ from shared.config.pipelines import Pipeline
 from shared.config.sequences import PipelineStep, Step
 from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
-from shared.control.runs import Run, RunStatus, new_run_id
+from shared.control.runs import SUMMARY, Run, RunStatus, new_run_id
 from shared.control.store import Value
-from shared.errors import Cancelled, LakeloadError, TimedOut, TransientError
-from shared.flows.conditions import says_yes
+from shared.errors import Cancelled, LakeloadError, TimedOut, TransientError, ValueFreeError
+from shared.flows.conditions import holds, says_yes
 from shared.flows.flags import Flag, Flags, new_duty
+from shared.flows.staleness import is_incremental
 from shared.flows.starting import NO_WAIT, SCHEDULE, WAIT
 from shared.flows.steps import LOAD, Turn, take_step
 from shared.loads.lifecycle import begin_run, end_run, extend_run
 from shared.loads.loaders import persist
 from shared.loads.units import DUTY, Duty
 from shared.presenting import spoken
+from shared.redaction import describe_error
 from shared.workspace import Workspace
 
 _WAIT_FOR_RIVAL = timedelta(seconds=5)
@@ -30,6 +32,7 @@ class SequenceTurn:
         self._workspace, self._run, self._turn, self._check_run = workspace, run, turn, check
         self._sequence, self._flags = workspace.sequence(run.name), Flags(workspace, run.name)
         self._steps = {step.name: step for step in self._sequence.pipelines}
+        self._has_raised = False  # a flag, since those that are due were listed
 
     def take(self) -> timedelta | None:
         """How long to wait before the next turn, or None once nothing is left to try."""
@@ -37,11 +40,12 @@ class SequenceTurn:
         try:
             persist(self._workspace, lambda: flags.prepare(run.id, scheduled=run.trigger == SCHEDULE))
         except TransientError as error:  # it has had its retries
-            raise LakeloadError(f"The datasets could not be listed: {error}") from None
+            raise ValueFreeError(f"The datasets could not be listed: {error}") from None
         while not any(map(self._stops_at, found := flags.all())):
             if not (due := list(filter(self._is_due, found))):
                 flags.end_round(run.id)
                 break
+            self._has_raised = False
             for listed in sorted(due, key=lambda flag: flag.child is None):
                 flag = flags.get(listed.dataset)
                 while flag and self._is_due(flag):
@@ -51,7 +55,7 @@ class SequenceTurn:
                         return pause
                     if self._turn.is_up:
                         return timedelta()
-                if flag and self._stops_at(flag):
+                if self._has_raised or (flag and self._stops_at(flag)):
                     break
         return None
 
@@ -73,6 +77,8 @@ class SequenceTurn:
         if flag.child is None:
             if not self._may_run(flag):
                 return self._settle(flag, "skipped", raised=not self._is_paused(flag)), None
+            if self._has_nothing_new(flag):
+                return self._settle(flag, "succeeded", raised=False), None
             # Promised before it is begun, so that a repeated turn finds the same run.
             child_id = new_run_id(utc_now())
             if (flag := self._flags.move_on(flag, child=child_id)).child is None:
@@ -99,6 +105,20 @@ class SequenceTurn:
             return True
         failed = {each.step for each in self._flags.all() if each.result not in ("succeeded", "cleared")}
         return not failed & set(step.after_all) and (not step.after_any or bool(set(step.after_any) - failed))
+
+    def _has_nothing_new(self, flag: Flag) -> bool:
+        """A dataset that is only being brought up to date tests its `until` once, and does not wait."""
+        workspace, run = self._workspace, self._run
+        until = workspace.runnable(flag.dataset).until
+        if (
+            not (until and flag.is_refresh and is_incremental(workspace, flag.dataset))
+            or NO_WAIT in run.details
+        ):
+            return False
+        try:
+            return not holds(workspace, flag.dataset, until, run.window_end or run.started)
+        except LakeloadError:
+            return False  # its own run retries the test, or reports the fault
 
     def _is_paused(self, flag: Flag) -> bool:
         return self._run.trigger != "command" and Pauses(self._workspace.store).is_paused(flag.dataset)
@@ -142,9 +162,11 @@ class SequenceTurn:
         try:
             return persist(workspace, lambda: says_yes(workspace, question.connection, question.query))
         except LakeloadError as error:
-            raise LakeloadError(f"finished_when: {error}") from None
+            raise ValueFreeError(f"finished_when: {error}") from None
 
     def _after(self, flag: Flag, child: Run) -> Flag:
+        # First, so that a crash cannot leave them lowered.
+        self._has_raised |= self._flags.raise_dependents(flag, child)
         if not flag.is_served_by(child):
             return self._flags.move_on(flag, child=None)
         if child.status is not RunStatus.SUCCEEDED:
@@ -155,8 +177,9 @@ class SequenceTurn:
                 return self._flags.move_on(flag, child=None, runs=flag.runs + 1, duty=new_duty())
         except LakeloadError as error:
             failed: Value = {"status": RunStatus.FAILED, "step": flag.label("finished_when")}
-            reason = str(error)
-            self._workspace.runs.update(child.id, lambda it: replace(it, error=reason, **failed))
+            text = describe_error(error)
+            failed |= {"error": str(text), "details": child.details | {SUMMARY: text.summary}}
+            self._workspace.runs.update(child.id, lambda it: replace(it, **failed))
             return self._settle(flag, "failed", raised=True)
         return self._settle(flag, "succeeded", raised=False)
 
@@ -166,9 +189,9 @@ class SequenceTurn:
         loads = isinstance(self._workspace.runnable(flag.dataset), Pipeline)
         # The first run may have resumed one that had committed already.
         if loads and flag.runs and not (child.rows or child.files):
-            raise LakeloadError("It made no progress: nothing is left to load, yet finished_when says no")
+            raise ValueFreeError("It made no progress: nothing is left to load, yet finished_when says no")
         if flag.runs + 1 >= step.max_runs:
-            raise LakeloadError(f"finished_when still says no after {step.max_runs:,} runs (max_runs)")
+            raise ValueFreeError(f"finished_when still says no after {step.max_runs:,} runs (max_runs)")
 
     def _settle(self, flag: Flag, result: str, *, raised: bool) -> Flag:
         settled: Value = {"result": result, "tried_by": self._run.id, "child": None, "runs": 0}

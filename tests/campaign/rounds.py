@@ -3,6 +3,7 @@
 from collections import Counter
 
 from shared.loads.lifecycle import request_cancel
+from shared.loads.units import DUTY
 
 NAME = "nightly"
 
@@ -35,15 +36,28 @@ class Rounds:
         }
 
     def after_a_fault(self):
-        """Often an operator gives up on the run, so that the next one has to resume it."""
+        """Often an operator gives up on the run, so that the next start finds it unfinished."""
         workspace = self._project.workspace
         for run in workspace.runs.unfinished(NAME, abandoned=True) if self._chance.random() < 0.5 else ():
             request_cancel(workspace, run.id)
 
     def compare(self, read):
-        """The rows that are expected and those that are found. The last round may be unfinished."""
-        found = Counter(("closed", id) for (id,) in self._project.rows("closed"))
-        found += Counter(("copied", id) for (id,) in read("copied", ["id"]))
-        last = len(self._project.rows("opened"))
-        every = [(step, number) for step in ("copied", "closed") for number in range(1, last + 1)]
-        return Counter(row for row in every if row[1] < last or row in found), found
+        """The commits that are expected and those that are found.
+
+        A step commits once for each raising of its flag that succeeded, and at most once for any other.
+        """
+        steps = {"open": "opened", "copy": "copied", "close": "closed"}
+        least = {step: len(self._duties(step, "succeeded")) for step in steps}
+        found = Counter(
+            {(step, "commit"): len(self._project.rows(steps[step])) for step in ("open", "close")}
+        )
+        found["copy", "commit"] = len(list(read("copied", ["id"])))
+        expected = {
+            (step, "commit"): min(max(found[step, "commit"], least[step]), len(self._duties(step)))
+            for step in steps
+        }
+        return Counter(expected), found
+
+    def _duties(self, step, status=None):
+        runs = self._project.workspace.runs.recent(step, limit=100_000)
+        return {tuple(run.details[DUTY]) for run in runs if status in (None, run.status)}

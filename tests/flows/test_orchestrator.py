@@ -76,7 +76,11 @@ def test_a_failure_is_told_once_and_a_new_start_resumes(tables, azurite, endpoin
         app.hub.activity = repeating(2)
         assert app.go(app.start()).error.startswith("b failed at step 2: load")
         tables.fill(b=2)
-        assert tables.steps(app.go(app.start())) == [("b", "succeeded", 2), ("c", "succeeded", 1)]
+        assert tables.steps(app.go(app.start())) == [
+            ("a", "succeeded", 0),
+            ("b", "succeeded", 2),
+            ("c", "succeeded", 1),
+        ]
     assert [told["pipeline"] for told in endpoint.accepted] == ["b"]
 
 
