@@ -13,11 +13,14 @@ WINDOW_FIELDS = ("window_start", "window_end", "run_time")
 SQL_FIELD = re.compile(rf"\{{({'|'.join([*WINDOW_FIELDS, 'last_value'])})(?::([^{{}}]+))?\}}")
 DEFAULT_LOOKBACK = timedelta(minutes=15)
 
-_NEEDS_CURSOR = ("max_rows", "lookback", "probe")
+_NEEDS_CURSOR = ("max_rows", "lookback", "probe", "ignore_late_until")
 
 
 def _as_text(value: Any) -> Any:
     return str(value) if type(value) is int or isinstance(value, date) else value
+
+
+_CursorValue = Annotated[str | None, BeforeValidator(_as_text, json_schema_input_type=str | int | None)]
 
 
 class DatabaseSource(Model):
@@ -32,14 +35,14 @@ class DatabaseSource(Model):
     """The columns to copy from a table or query; by default, all."""
     cursor: str | None = None
     """The column that grows with each new or changed row: an id, a timestamp or a rowversion."""
-    start_from: Annotated[str | None, BeforeValidator(_as_text, json_schema_input_type=str | int | None)] = (
-        None
-    )
+    start_from: _CursorValue = None
     """On the first run only, the least cursor value to copy, or the start of a dated query's first window."""
     probe: str | None = None
     """For a procedure: a cheap query that gives the cursor's greatest value, for polling."""
     lookback: Duration | None = None
     """How long after its stamp, or after a higher id, a row may be inserted. The default is 15m."""
+    ignore_late_until: _CursorValue = None
+    """Ends the report of late rows that could not be loaded, up to this cursor value."""
     window: Duration | None = None
     """The longest stretch of time that one job, which is one commit, may copy."""
     max_rows: PositiveInt | None = None

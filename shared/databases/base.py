@@ -19,6 +19,7 @@ from shared.databases.dialect import Dialect
 from shared.databases.error_summaries import summarize_driver_error
 from shared.databases.pool import Pool, discard
 from shared.databases.tables import ForeignKey, Table, TableName
+from shared.databases.transactions import Transaction
 from shared.errors import LakeloadError, RowsRefused, TransientError
 from shared.redaction import redact
 
@@ -222,6 +223,7 @@ class Database(Dialect):
     session_class: ClassVar[type[Session]]
     driver_errors: tuple[type[Exception], ...]
     ledger_schema: str | None = None  # where lakeload's own tables go
+    transactions_privilege: ClassVar[str | None] = None  # what it takes to see other sessions' transactions
     default_schema_sql: ClassVar[str] = "SELECT current_schema()"
     # Given a schema and a table: each referring schema, table, key, column, and the column referred to.
     cascading_keys_sql: ClassVar[str]
@@ -305,6 +307,13 @@ class Database(Dialect):
 
     @abstractmethod
     def table_names(self) -> list[TableName]: ...
+
+    @abstractmethod
+    def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
+        """Gives the server's clock in microseconds, and the open transactions that may add to the table.
+
+        They are None without `transactions_privilege`.
+        """
 
     def schemas_with(self, table: str) -> list[str | None]:
         """List the schemas in which this user sees a table of this name."""

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
 
 from shared.columns import Column, ColumnType
 from shared.databases.names import parse_table_name, with_digest
@@ -12,6 +13,8 @@ from shared.databases.tables import Table, TableName
 class Dialect(ABC):
     dialect: ClassVar[str]  # sqlite, postgresql, mysql or mssql
     max_writers: ClassVar[int | None] = None
+    # The most by which a procedure's parameter, of the coarsest type, moves a time forwards.
+    parameter_rounding: ClassVar[timedelta] = timedelta(seconds=1)
     quotes: ClassVar[tuple[str, str]] = ('"', '"')
 
     @abstractmethod
@@ -105,3 +108,17 @@ class Dialect(ABC):
     def sort_expression(self, column_sql: str, type: ColumnType) -> str:
         """What to order and compare by, so that values of this type sort by their meaning."""
         return column_sql
+
+    def cursor_order(self, column_sql: str, type: ColumnType, *, is_time: bool) -> list[str]:
+        """Lists what to order a cursor by."""
+        return [column_sql]
+
+    def compare_id(self, column_sql: str, type: ColumnType, operator: str, id: Any) -> tuple[str, list[Any]]:
+        """Gives a condition on an id or a rowversion, with its parameters."""
+        return f"{column_sql} {operator} ?", [id]
+
+    def compare_time(
+        self, column_sql: str, type: ColumnType, operator: str, moment: datetime
+    ) -> tuple[str, list[Any]]:
+        """Gives a condition on a timestamp that is exact to the microsecond. `operator` is >= or <."""
+        return f"{column_sql} {operator} ?", [moment]

@@ -12,7 +12,6 @@ from shared.errors import ConfigError, LakeloadError
 from shared.loads.files.loader import FileLoader
 from shared.loads.loaders import loader_for
 from shared.loads.rows.loader import RowLoader
-from shared.loads.rows.transactions import PRIVILEGES
 from shared.loads.tables.merging import Merge
 from shared.loads.tables.own_tables import DEFINITIONS, FILE_COLUMN, OwnTables
 from shared.loads.tables.shapes import Shape
@@ -85,7 +84,7 @@ def _source(script: Script, name: str, source: DatabaseSource) -> None:
         script.grant(script.database.table_name(source.procedure), ["EXECUTE"])
     else:
         script.comment(f"Grant also SELECT on what the query of {name} reads.")
-    if source.cursor and (privilege := PRIVILEGES.get(script.database.dialect)):
+    if source.cursor and (privilege := script.database.transactions_privilege):
         script.comment(f"So that {name} can wait for open transactions, grant also {privilege}.")
 
 

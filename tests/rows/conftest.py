@@ -33,3 +33,11 @@ def server(copying, request):
     """Each kind of source that has procedures, and more than one writer at a time."""
     with copying(request.getfixturevalue(request.param)) as made:
         yield made
+
+
+@pytest.fixture(params=["table", "lake"])
+def either(lite, request):
+    """Appends to each kind of sink."""
+    if request.param == "lake":
+        lite.copy, lite.ids = lite.copy_to_lake, lite.ids_in_lake
+    return lite

@@ -7,6 +7,7 @@ import pytest
 
 from shared.errors import ConfigError, LostRace
 from shared.loads.rows.relation import Relation
+from tests.support.command import follow
 
 NOON = "2026-01-05 12:00:00"
 
@@ -28,19 +29,20 @@ def test_a_missing_table(each):
     assert "has no table srcs; did you mean 'src'?" in each.failure()
 
 
-@pytest.mark.parametrize(("cursor", "value"), [("id", "2"), ("at", NOON)])
-def test_a_cursor_that_has_gone_backwards(each, cursor, value):
-    each.create()
-    each.insert((1, "2026-01-01 00:00:00"), (9, "2026-01-09 00:00:00"))
-    each.copy(cursor=cursor)
-    each.load()
-    before = each.loader.state()
-    each.change("DELETE FROM src WHERE id = 9")
-    each.insert((2, NOON), (3, "2026-01-06 00:00:00"))
-    assert f"cursor {cursor} has gone backwards" in each.failure()
-    assert (each.loader.state(), each.ids()) == (before, [1, 9])
-    each.loader.set_state(each.loader.source.state_at(value))
-    assert (each.copied(), each.ids()) == (1, [1, 3, 9])
+@pytest.mark.parametrize("rows", [9, 3000])
+def test_a_reseeded_id_stops_an_append_until_it_is_told_where_to_go_on(lite, rows):
+    lite.create("id int, n int")
+    lite.insert(*((id, 0) for id in range(1, rows + 1)))
+    lite.copy(cursor="id", lookback="0s")
+    lite.load()
+    before = lite.loader.state()
+    lite.change("DELETE FROM src")
+    lite.insert((1, 1), (2, 1))
+    message = lite.failure()
+    assert "cursor id has gone backwards" in message
+    assert (lite.loader.state(), len(lite.ids())) == (before, rows)
+    follow(lite, message, "--set", VALUE="0")
+    assert (lite.copied(), lite.rows()[:4]) == (2, [(1, 0), (1, 1), (2, 0), (2, 1)])
 
 
 def test_another_cursor_than_before(lite):

@@ -1,6 +1,7 @@
 """A row that commits after later ones, written on a connection of its own."""
 
 import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from shared.loads.rows import memory, transactions
-from shared.loads.rows.memory import LISTED
+from shared.databases.mssql import transactions as mssql_transactions
+from shared.loads.rows import progress, transactions
 from tests.support.mssql import is_babelfish, skip_on_babelfish
 
 NOON = "2026-01-05 12:00:00"
@@ -115,8 +116,7 @@ def test_a_user_without_privileges_gets_late_rows(copying, request, url, lookbac
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_rows_in_any_order_within_the_lookback_load_once(lite, monkeypatch, seed):
-    monkeypatch.setattr(memory, "LISTED", 10)
+def test_rows_in_any_order_within_the_lookback_load_once(lite, seed):
     chance = random.Random(seed)
     ids = sorted(range(200), key=lambda id: id + chance.randrange(60))
     stamps = [None, NOON, "2026-01-05 12:01:00", "2026-01-05 12:09:00", "2099-01-01 00:00:00"]
@@ -128,26 +128,56 @@ def test_rows_in_any_order_within_the_lookback_load_once(lite, monkeypatch, seed
     assert (lite.copied(), lite.ids()) == (0, list(range(200)))
 
 
-def test_a_late_transaction_of_any_size_loads_once(server, monkeypatch):
+@pytest.mark.parametrize(("most", "first"), [(progress.MOST_BEHIND_WRITER, 6000), (4000, 4000)])
+def test_a_late_transaction_of_any_size_loads_once(server, monkeypatch, most, first):
     skip_on_babelfish(server.crm, "does not list open transactions")
+    monkeypatch.setattr(progress, "MOST_BEHIND_WRITER", most)
+    monkeypatch.setattr(progress, "OPEN_IDS", 2000)
     monkeypatch.setattr(transactions, "_PATIENCE_SECONDS", 0.2)
     server.create()
     server.copy(cursor="id")
     with server.uncommitted(*((id, None) for id in range(0, 12_000, 2))):
         server.insert(*((id, None) for id in range(1, 12_000, 2)))
-        assert server.copied() == LISTED
-    monkeypatch.setattr(transactions, "_PATIENCE_SECONDS", 60)  # InnoDB's list may be out of date
-    assert (server.copied(), server.ids()) == (12_000 - LISTED, list(range(12_000)))
+        assert server.copied() == first
+    monkeypatch.setattr(transactions, "_PATIENCE_SECONDS", 5)  # InnoDB's list may be out of date
+    monkeypatch.setattr(progress, "MOST_BEHIND_WRITER", 12_000)  # and another test may be writing
+    assert (server.copied(), server.ids()) == (12_000 - first, list(range(12_000)))
 
 
-def test_late_rows_among_more_than_can_be_listed_load_once(lite):
+def test_a_writer_whose_current_database_is_another_is_waited_for(copying, mysql_url):
+    with copying(mysql_url) as project:
+        project.create()
+        project.insert((1, NOON))
+        project.copy(cursor="at", lookback="0s")
+        project.load()
+        with project.crm.transaction() as session:
+            home = session.default_schema()
+            session.execute("USE information_schema")
+            session.execute(f"INSERT INTO {home}.src VALUES (2, '{now()}')")
+            for id in (3, 4):
+                time.sleep(0.15)  # which lets InnoDB renew its list
+                project.insert((id, now()))
+                assert project.copied() == 1
+        assert (project.copied(), project.ids()) == (1, [1, 2, 3, 4])
+
+
+def test_an_error_in_sql_servers_list_is_not_taken_for_a_missing_privilege(copying, mssql_url, monkeypatch):
+    monkeypatch.setattr(mssql_transactions, "_WITHOUT_LIST", re.compile("no such server"))
+    monkeypatch.setattr(mssql_transactions, "_OPEN", "SELECT 1 / 0, 0, 0")
+    with copying(mssql_url) as project:
+        project.create()
+        project.copy(cursor="id")
+        assert "(error 8134)" in project.failure()
+
+
+def test_late_rows_that_are_twins_of_copied_ones_load_once(lite):
     lite.create("id int, at STAMP NULL")
-    lite.insert(*((id, NOON) for id in range(2 * LISTED)))
+    lite.insert(*((id, NOON) for id in range(8000)))
     lite.copy(cursor="at")
     lite.load()
     lite.insert(*((id, NOON) for id in range(1000)))  # each the twin of a row that was copied
     assert (lite.copied(), lite.copied()) == (1000, 0)
-    assert lite.ids() == sorted([*range(2 * LISTED), *range(1000)])
+    assert lite.ids() == sorted([*range(8000), *range(1000)])
 
 
 @pytest.mark.parametrize("mode", ["append", "upsert"])
@@ -160,15 +190,13 @@ def test_rows_that_keep_coming_with_one_date_load_once_however_many(lite, mode):
     assert (lite.copied(), lite.ids()) == (0, list(range(15_000)))
 
 
-def test_late_rows_that_cannot_be_told_apart_stop_the_run_until_a_backfill(lite):
+def test_thousands_of_late_rows_without_a_key_load_once(lite):
     lite.create("id int, day date")
     lite.copy(cursor="day")
     lite.insert(*((id, "2026-01-05") for id in range(5000)))
     lite.load()
     lite.insert(*((id, "2026-01-05") for id in range(5000, 10_000)))
-    assert "`lakeload backfill orders` from 2026-01-04" in lite.failure()
-    lite.loader.backfill("2026-01-04", None, lite.context())
-    assert (lite.copied(), lite.ids()) == (0, list(range(10_000)))
+    assert (lite.copied(), lite.copied(), lite.ids()) == (5000, 0, list(range(10_000)))
 
 
 def test_a_rowversion_stops_before_the_oldest_open_transaction(copying, mssql_url):
@@ -206,12 +234,9 @@ def test_writers_that_commit_in_any_order_lose_and_repeat_nothing(postgres, curs
 
 def test_a_late_row_cannot_hide_among_many_that_were_deleted(lite):
     lite.create("id int, at STAMP NULL")
-    lite.insert(*((id, NOON) for id in range(2 * LISTED)))
+    lite.insert(*((id, NOON) for id in range(8000)))
     lite.copy(cursor="at")
     lite.load()
     lite.change("DELETE FROM src")
     lite.insert((-1, NOON))
-    assert "a late one cannot be told apart" in lite.failure()
-    lite.change("DELETE FROM src")
-    lite.insert((-2, "2026-01-05 13:00:00"))
-    assert lite.copied() == 1
+    assert (lite.copied(), lite.ids()) == (1, list(range(-1, 8000)))

@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import pytest
@@ -83,15 +84,31 @@ def test_more_ties_than_a_procedures_page_holds_are_refused(server):
 
 
 @pytest.mark.parametrize("probe", [{}, {"probe": "SELECT MAX(id) FROM src"}], ids=["alone", "probed"])
-def test_a_procedure_whose_table_was_restored_stops_the_run(server, probe):
-    server.create()
+def test_a_procedure_whose_newest_row_was_deleted_goes_on(server, probe):
+    server.create("id int, at STAMP NULL")
     server.insert((1, None), (9, None))
     server.procedure("int", "id > LAST")
     server.copy(procedure="delta", cursor="id", start_from=0, lookback="0s", **probe)
     server.load()
     server.change("DELETE FROM src WHERE id = 9")
-    assert "cursor id has gone backwards" in server.failure()
-    assert server.watermark == "9"
+    assert server.copied() == 0
+    server.insert((2, NOON), (9, NOON))
+    assert (server.copied(), server.copied(), server.ids()) == (2, 0, [1, 2, 9, 9])
+
+
+def test_a_parameter_that_rounds_its_argument_up_hides_no_row(server):
+    type = {"mssql": "smalldatetime", "mysql": "datetime(0)", "postgresql": "timestamp"}[server.dialect]
+    server.create()
+    server.procedure(
+        type, "at > CAST(LAST AS timestamp(0))" if server.dialect == "postgresql" else "at > LAST"
+    )
+    server.copy(procedure="delta", cursor="at", start_from="2026-01-05 12:00:00", lookback="0s")
+    steps = [["12:00:00"], ["12:01:40.6", "12:01:40.8"], ["12:01:50", "12:02:00"], ["12:02:00"]]
+    ids = itertools.count()
+    for stamps in steps:
+        server.insert(*((next(ids), f"2026-01-05 {stamp}") for stamp in stamps))
+        assert server.copied() == len(stamps), stamps
+    assert (server.copied(), server.ids()) == (0, [0, 1, 2, 3, 4, 5])
 
 
 def test_a_procedure_without_a_cursor_takes_no_argument(server):

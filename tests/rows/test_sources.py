@@ -88,3 +88,24 @@ def test_a_dated_query_takes_each_window_once_in_the_pipelines_zone(each):
     assert (run.error, each.ids()) == (None, [1, 2, 3])
     run_pipeline(each.workspace, "orders", until=datetime(2026, 1, 21, tzinfo=UTC))
     assert each.ids() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("condition", "window"),
+    [
+        ("day = {window_start:%Y-%m-%d}", {}),
+        ("day = {window_start:%Y-%m-%d}", {"window": "1h"}),
+        ("day >= {window_start:%Y-%m-%d} AND day < date({window_end})", {}),
+        ("day >= {window_start:%Y-%m-%d} AND day < {window_end:%Y-%m-%d}", {}),
+    ],
+)
+def test_a_query_that_names_a_day_appends_each_day_once(lite, condition, window):
+    lite.create("id int, day date")
+    lite.insert(*((day, f"2026-01-0{day}") for day in range(1, 7)))
+    query = f"SELECT id FROM src WHERE {condition}"
+    lite.copy(
+        {"mode": "append"}, {"timezone": "Europe/Paris"}, query=query, start_from="2026-01-01", **window
+    )
+    for day, hour, ids in [(2, 9, [1]), (2, 15, [1]), (2, 23, [1, 2]), (6, 9, [1, 2, 3, 4, 5])]:
+        run = run_pipeline(lite.workspace, "orders", until=datetime(2026, 1, day, hour, tzinfo=UTC))
+        assert (run.error, lite.ids()) == (None, ids)

@@ -3,6 +3,8 @@
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
+import pyarrow.parquet as pq
+
 from shared.control.clock import utc_now
 from shared.databases.connect import open_database
 from shared.loads.loaders import loader_for
@@ -53,6 +55,17 @@ class Copying(Project):
         self.write_config(
             pipelines={"orders": {"source": source, "sink": sink, **dict(options)}}, **dict(project)
         )
+
+    def copy_to_lake(self, **source):
+        table = {} if "query" in source else {"table": "src"}
+        sink = {"connection": "lake", "path": "out/", "format": "parquet"}
+        self.write_config(
+            pipelines={"orders": {"source": {"connection": "crm", **table, **source}, "sink": sink}}
+        )
+
+    def ids_in_lake(self):
+        files = self.inbox.glob("out/*.parquet")
+        return sorted(id for file in files for id in pq.read_table(file)["id"].to_pylist())
 
     def create(self, columns="id int PRIMARY KEY, at STAMP NULL"):
         self.change(f"CREATE TABLE src ({columns.replace('STAMP', _STAMPS[self.dialect])})")

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from typing import Any, cast
 
 from shared.columns import Column, ColumnType
 from shared.databases.base import Database, Result
-from shared.databases.mssql import catalog, faults, types
+from shared.databases.mssql import catalog, faults, transactions, types
 from shared.databases.mssql.address import parse_address
 from shared.databases.mssql.driver import odbc, open_connection
 from shared.databases.mssql.parameters import QUOTED, SAME_VALUE
 from shared.databases.mssql.session import SqlServerSession
 from shared.databases.placeholders import scanner
-from shared.databases.tables import TableName
+from shared.databases.tables import Table, TableName
+from shared.databases.transactions import Transaction
 from shared.errors import LakeloadError
 lazy from shared.databases.mssql.reading import read
 
@@ -23,6 +25,8 @@ class SqlServer(Database):
     dialect = "mssql"
     default_schema_sql = "SELECT SCHEMA_NAME()"
     quotes = ("[", "]")
+    transactions_privilege = transactions.PRIVILEGE
+    parameter_rounding = timedelta(seconds=31)  # smalldatetime
     session_class = SqlServerSession
     cascading_keys_sql = """
         SELECT OBJECT_SCHEMA_NAME(k.parent_object_id), OBJECT_NAME(k.parent_object_id), k.object_id,
@@ -49,6 +53,9 @@ class SqlServer(Database):
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
         with self.transaction() as session, read(cast(SqlServerSession, session), sql, parameters) as result:
             yield result
+
+    def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
+        return transactions.open_transactions(self)
 
     def table_names(self) -> list[TableName]:
         with self.transaction(read_only=True) as session:
@@ -88,6 +95,18 @@ class SqlServer(Database):
             f"({name} = ? AND {wide} {exact} = {SAME_VALUE} "  # the first of these can seek an index
             f"AND (({wide} + N'.') {exact} = {SAME_VALUE} + N'.' OR {is_padded}))"
         )
+
+    def compare_time(
+        self, column_sql: str, type: ColumnType, operator: str, moment: datetime
+    ) -> tuple[str, list[Any]]:
+        if type.tick:
+            # A datetime's milliseconds end in 0, 3 or 7, and compare as thirds with any other type.
+            milliseconds = -(-moment.microsecond // 1000)
+            milliseconds += min((digit - milliseconds) % 10 for digit in (0, 3, 7))
+            moment = moment.replace(microsecond=0) + timedelta(milliseconds=milliseconds)
+            return f"{column_sql} {operator} CAST(? AS datetime)", [moment.isoformat(timespec="milliseconds")]
+        cast = "datetimeoffset" if moment.tzinfo else "datetime2"
+        return f"{column_sql} {operator} CAST(? AS {cast})", [moment.isoformat(" ")]
 
     def first_rows(self, select: str, count: int) -> str:
         depth = 0

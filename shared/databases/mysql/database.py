@@ -12,13 +12,14 @@ import pymysql
 from shared.columns import ColumnType, Kind
 from shared.databases.addresses import Address
 from shared.databases.base import Database, Result
-from shared.databases.mysql import types
+from shared.databases.mysql import transactions, types
 from shared.databases.mysql.connection import Connection, tls_mode
 from shared.databases.mysql.faults import condition_of
 from shared.databases.mysql.session import MySqlSession, index_sql
 from shared.databases.names import with_digest
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
 from shared.databases.tables import Table, TableName
+from shared.databases.transactions import Transaction
 from shared.errors import LakeloadError
 lazy from shared.databases.mysql.streaming import stream
 
@@ -31,6 +32,7 @@ class MySql(Database):
     dialect = "mysql"
     default_schema_sql = "SELECT DATABASE()"
     quotes = ("`", "`")
+    transactions_privilege = transactions.PRIVILEGE
     session_class = MySqlSession
     cascading_keys_sql = """
         SELECT c.table_schema, c.table_name, c.constraint_name, c.column_name, c.referenced_column_name
@@ -68,6 +70,9 @@ class MySql(Database):
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> AbstractContextManager[Result]:
         wrappable = re.match(r"[\s(]*(SELECT|WITH)\b", _TOKENS.sub(" ", sql), re.IGNORECASE)
         return stream(self, as_subquery(sql, _TOKENS), parameters, wrappable=bool(wrappable))
+
+    def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
+        return transactions.open_transactions(self, table)
 
     def table_names(self) -> list[TableName]:
         sql = "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() ORDER BY 1"

@@ -14,10 +14,11 @@ from shared.databases.addresses import Address, plain_key
 from shared.databases.base import Database, Result
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
 from shared.databases.pool import Pool
-from shared.databases.postgresql import types
+from shared.databases.postgresql import transactions, types
 from shared.databases.postgresql.faults import condition_of
 from shared.databases.postgresql.session import RELATIONS, PostgresSession, local_settings
 from shared.databases.tables import Table, TableName
+from shared.databases.transactions import Transaction
 from shared.errors import ConfigError, LakeloadError, RowsRefused, TransientError
 lazy from shared.databases.postgresql.streaming import selected, stream
 
@@ -133,6 +134,9 @@ class Postgres(Database):
         outer = f"SELECT {values} FROM ({select}) q ({', '.join(aliases)})"
         with closing(stream(self._conninfo, self._readers, local_settings(), outer, columns)) as batches:
             yield Result(columns, batches)
+
+    def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
+        return transactions.open_transactions(self, table)
 
     def table_names(self) -> list[TableName]:
         ours = "n.nspname !~ '^pg_' AND n.nspname != 'information_schema' AND NOT c.relispartition"

@@ -2,8 +2,10 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,8 @@ from shared.databases.decimals import decimal_text
 from shared.databases.placeholders import as_subquery
 from shared.databases.sqlite import functions, types
 from shared.databases.sqlite.session import TOKENS, SqliteSession, flattened
-from shared.databases.tables import TableName
+from shared.databases.tables import Table, TableName
+from shared.databases.transactions import Transaction
 from shared.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
 lazy from shared.databases.reading import fetch_batches
 lazy from shared.databases.sqlite.rows import to_array
@@ -127,6 +130,39 @@ class Sqlite(Database):
         if type.kind is Kind.DECIMAL:
             return f"lakeload_number({column_sql})"
         return f"lakeload_instant({column_sql})" if type.keeps_offset else column_sql
+
+    def cursor_order(self, column_sql: str, type: ColumnType, *, is_time: bool) -> list[str]:
+        if is_time:  # what julianday cannot read counts as the greatest, and so comes to light
+            return [f"coalesce(julianday({column_sql}), 1e9)", column_sql]
+        if type.kind is not Kind.DECIMAL:
+            return [column_sql]
+        exact = f"CASE WHEN length({column_sql}) > 18 THEN lakeload_number({column_sql}) END"
+        return [f"CAST({column_sql} AS INTEGER)", exact]
+
+    def compare_id(self, column_sql: str, type: ColumnType, operator: str, id: Any) -> tuple[str, list[Any]]:
+        if type.kind is not Kind.DECIMAL:
+            return super().compare_id(column_sql, type, operator, id)
+        if abs(id) < 10**18:  # a decimal is text, and the quick cast stops at 64 bits
+            return f"CAST({column_sql} AS INTEGER) {operator} ?", [id]
+        return f"lakeload_number({column_sql}) {operator} lakeload_number(?)", [id]
+
+    def compare_time(
+        self, column_sql: str, type: ColumnType, operator: str, moment: datetime
+    ) -> tuple[str, list[Any]]:
+        # Times are text in several spellings. The day can use an index, and julianday is quick.
+        name, wall = column_sql, moment.replace(tzinfo=None)
+        day = date.fromordinal(
+            min(max(wall.toordinal() + (-1 if operator == ">=" else 2), 1), date.max.toordinal())
+        )
+        return (
+            f"{name} {operator} ? AND CASE WHEN abs(julianday({name}) - julianday(?)) > 3e-8 "
+            f"THEN julianday({name}) {operator} julianday(?) "
+            f"ELSE lakeload_instant({name}) {operator} lakeload_instant(?) END",
+            [f"{day}" if operator == ">=" else f"{day}~", wall, wall, wall],
+        )
+
+    def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
+        return time.time_ns() // 1000, []  # one writer at a time, so rows commit in the order of their ids
 
 
 def _declarations(session: Session, select: str, parameters: Sequence[Any]) -> list[str]:

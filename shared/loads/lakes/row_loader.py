@@ -15,6 +15,7 @@ from shared.lake.drafts import Sealed
 from shared.loads.files.extras import Extras
 from shared.loads.lakes.destination import Destination
 from shared.loads.lakes.encoding import Encoder, constants_of, encoding
+from shared.loads.lakes.lake_memory import CHECKPOINT, LakeMemory
 from shared.loads.prefetching import prefetched
 from shared.loads.rows.source import Part, State, open_row_source
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
@@ -22,7 +23,6 @@ from shared.values.arrow_types import arrow_type
 from shared.workspace import Workspace
 
 MAX_FILES = 1000  # of one commit, whose intent names them all
-_CHECKPOINT = "checkpoint"
 
 
 class LakeRowLoader:
@@ -32,20 +32,23 @@ class LakeRowLoader:
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.source, DatabaseSource)
         self.options, self.extras = pipeline.source, Extras(pipeline.extra_columns)
-        self.source = open_row_source(workspace, name)
         self.destination = Destination(workspace, name)
         self.outbox = self.destination.outbox
+        self.memory = LakeMemory(self.outbox)
+        self.source = open_row_source(workspace, name, self.memory)
 
     def state(self) -> State | None:
-        return (self.outbox.peek(_CHECKPOINT) or {}).get("state")
+        return self.memory.state()
 
     def files_written(self) -> int:
-        return (self.outbox.peek(_CHECKPOINT) or {}).get("files", 0)
+        return (self.outbox.peek(CHECKPOINT) or {}).get("files", 0)
 
     def set_state(self, state: State | None) -> None:
         """None starts over. The files that were written stay."""
-        checkpoint = self.outbox.read(_CHECKPOINT, "state")
+        checkpoint = self.outbox.read(CHECKPOINT, "state")
+        self.memory.write(checkpoint, (checkpoint.value or {}).get("state"), state, {})
         self.outbox.change([(checkpoint, {**(checkpoint.value or {}), "state": state})])
+        self.memory.tidy("state")
 
     def plan(self, run: RunContext) -> list[Unit]:
         if run.dry_run and not self.source.has_new_rows(self.state()):
@@ -54,7 +57,7 @@ class LakeRowLoader:
         return [Unit(rows, {"bound": self.source.bound(run.until, run.duty)})]
 
     def load(self, unit: Unit, run: RunContext) -> Outcome:
-        checkpoint = self.outbox.read(_CHECKPOINT, run.run_id)
+        checkpoint = self.outbox.read(CHECKPOINT, run.run_id)
         known = {"state": None, "files": 0, **(checkpoint.value or {})}
         state, more = known["state"], True
         with ExitStack() as drafts:
@@ -64,6 +67,7 @@ class LakeRowLoader:
                 with self.source.read(state, unit.work["bound"]) as part:
                     if not job.add(part, state):
                         break
+                self.memory.write(checkpoint, state, part.state, part.chunks)
                 state, more = part.state, part.more
             replaces = self.destination.sink.mode == "replace" and state != known["state"]
             counted = self._guard(run, known, job.rows) if replaces else {}
@@ -86,7 +90,8 @@ class LakeRowLoader:
 
     def finish(self, run: RunContext) -> list[Problem]:
         self.outbox.tidy(run.run_id)
-        return []
+        self.memory.tidy(run.run_id)
+        return self.source.problems(self.state())
 
     def totals(self, run_id: str) -> Totals:
         return self.outbox.totals(run_id)

@@ -29,6 +29,7 @@ from shared.loads.tables.own_tables import (
 from shared.workspace import Workspace
 lazy from shared.loads.rows.cursors import Cursor
 lazy from shared.loads.rows.ranges import span
+lazy from shared.loads.tables.streams import seen_rows_name
 
 _RECORD = "a stream's origin"  # in the column `name`
 
@@ -168,11 +169,12 @@ class TableRegistry(Registry):
     def _move_here(self, session: Session, carried: StreamRecord) -> None:
         """Nothing stays behind, since going back to that ledger would load again all that came since."""
         theirs = self._ledger_in(carried.ledger_schema)
-        for definition in (STREAMS, FILES, HISTORY, COMMITS, REJECTS):
-            names, rows = list(definition.columns), f"FROM {theirs.name(definition)} WHERE stream = ?"
+        owned = [(each, "stream", carried.stream) for each in (STREAMS, FILES, HISTORY, COMMITS, REJECTS)]
+        for definition, column, value in [*owned, (TABLES, "name", seen_rows_name(carried.stream))]:
+            names, rows = list(definition.columns), f"FROM {theirs.name(definition)} WHERE {column} = ?"
             target = f"{self.ledger.name(definition)} ({', '.join(names)})"
-            session.execute(f"INSERT INTO {target} SELECT {', '.join(names)} {rows}", [carried.stream])
-            session.execute(f"DELETE {rows}", [carried.stream])
+            session.execute(f"INSERT INTO {target} SELECT {', '.join(names)} {rows}", [value])
+            session.execute(f"DELETE {rows}", [value])
         forget = f"DELETE FROM {theirs.name(TABLES)} WHERE table_key = ?"
         session.execute(forget, [text_hash("origin", carried.identity)])
 

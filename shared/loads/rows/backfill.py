@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from shared.columns import Kind
 from shared.databases.base import Session
 from shared.errors import ConfigError, LakeloadError
 from shared.loads.rows.cursor_source import CursorSource
@@ -44,8 +43,8 @@ def backfill(loader: RowLoader, start: str | None, end: str | None, run: RunCont
 def _removal(loader: RowLoader, cursor: Cursor, ranges: Ranges) -> Callable[[Session], Callable[[int], None]]:
     stream, table = loader.stream, loader.sink.shape().table
     refusal = f"{stream.pipeline} appends, so a backfill must first remove the range from {stream.table}, but"
-    copy = loader.copy_of(cursor, table) if table else None
-    if table is None or copy is None or (copy.type.kind is Kind.TEXT and stream.database.dialect != "sqlite"):
+    copy = loader.memory.searchable_copy_of(cursor, table)
+    if table is None or copy is None:
         raise LakeloadError(f"{refusal} it has no {cursor.name} of the source's type; use mode: upsert")
     if loader.shares_table():
         raise LakeloadError(f"{refusal} other pipelines load that table too; use mode: upsert")

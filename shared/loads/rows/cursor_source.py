@@ -12,23 +12,25 @@ import pyarrow as pa
 from shared.control.clock import utc_now
 from shared.databases.base import Result
 from shared.databases.tables import Table
+from shared.databases.transactions import Transaction
 from shared.errors import LakeloadError
+from shared.loads.rows import late_rows
+from shared.loads.rows.chunks import SinkMemory
 from shared.loads.rows.cursors import MICROSECOND, Cursor, wall_clock
-from shared.loads.rows.overlap import Job
-from shared.loads.rows.progress import Progress, Survey, require_forwards, survey, take_aim
+from shared.loads.rows.job import Job
+from shared.loads.rows.progress import NEWEST_IDS, Progress, Survey, survey, take_aim
 from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span, union, without
 from shared.loads.rows.readers import Calls, Reader, open_reader
 from shared.loads.rows.relation import Relation
 from shared.loads.rows.source import Bound, Part, State, require_format
-from shared.loads.rows.transactions import Transaction
-from shared.loads.units import Duty
+from shared.loads.units import Duty, Problem
 
 log = logging.getLogger("lakeload")
 
 
 class CursorSource:
-    def __init__(self, relation: Relation) -> None:
-        self.relation, self.source = relation, relation.source
+    def __init__(self, relation: Relation, sink: SinkMemory) -> None:
+        self.relation, self.source, self.sink = relation, relation.source, sink
         self._last: tuple[Bound, Reader, Survey] | None = None  # spares each job of a run a new look
 
     def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
@@ -49,19 +51,21 @@ class CursorSource:
         return reader
 
     def progress(self, state: State | None, cursor: Cursor) -> Progress:
+        first = cursor.parse(self.source.start_from) if self.source.start_from else LEAST
         if state is None:
-            start = self.source.start_from
-            return Progress(cursor.name, cursor.is_time, cursor.parse(start) if start else LEAST)
+            return Progress(cursor.name, cursor.is_time, first, start=first)
         require_format(state)
-        name, untyped = self.relation.name, state.get("floor") == LEAST and not state.get("spans")
-        if state.get("cursor", "").casefold() != cursor.name.casefold() or (
-            state["is_time"] != cursor.is_time and not untyped
+        name, progress = self.relation.name, Progress.of(state)
+        untyped = progress.floor == LEAST and not progress.spans
+        if progress.cursor.casefold() != cursor.name.casefold() or (
+            progress.is_time != cursor.is_time and not untyped
         ):
             raise LakeloadError(
                 f"{name} was loaded by another cursor than {cursor.name}. Say where it stands with "
                 f"`lakeload state {name} --set VALUE`, or start again with `lakeload state {name} --reset`"
             )
-        return replace(Progress.of(state), is_time=cursor.is_time)
+        start = min(first, progress.floor) if progress.start is None else progress.start
+        return replace(progress, is_time=cursor.is_time, start=start)
 
     def _look(self, state: State | None, bound: Bound) -> tuple[Reader, Survey]:
         last, at = self._last, (state or {}).get("at") or LEAST
@@ -75,8 +79,9 @@ class CursorSource:
             progress = self.progress(state, reader.cursor)
             start = min(progress.floor, MOST if progress.seen is None else progress.seen)
             found = survey(self.relation, reader, start if isinstance(reader, Calls) else LEAST)
-            if found.near_top is None and progress.seen is not None:  # emptied, or gone backwards
-                found = survey(self.relation, reader)
+            for earlier in (max(start - NEWEST_IDS, LEAST), LEAST):
+                if found.near_top is None and progress.seen is not None:  # its newest rows were deleted
+                    found = survey(self.relation, reader, earlier)
         self._last = bound, reader, found
         return reader, found
 
@@ -95,7 +100,7 @@ class CursorSource:
             if not progress.marks and not progress.spans:  # no row can be late
                 return False
         job, _ = self._job(state, self.bound(utc_now()))
-        if job.late_ranges or job.late_nulls:
+        if len(job.late):
             return True
         with job.reader.rows(
             job.whole if self.source.takes_last_value else [], nulls=job.whole_nulls
@@ -108,10 +113,17 @@ class CursorSource:
         """The next job, and whether another follows it."""
         reader, found = self._look(state, bound)
         before, cursor = self.progress(state, reader.cursor), reader.cursor
+        is_new_look = before.at != found.at
+        top = self._probe(cursor) if is_new_look and self.source.probe else found.near_top
+        fallen_to = (
+            top
+            if is_new_look and not cursor.is_time and top is not None and top < (before.seen or top)
+            else None
+        )
+        if fallen_to is not None and fallen_to + 1 < before.floor:
+            before = self._gone_back(cursor, before, fallen_to, is_final=found.final)
         after = replace(before)
-        if before.at != found.at:
-            checked = replace(found, near_top=self._probe(cursor)) if self.source.probe else found
-            require_forwards(self.relation, cursor, before, checked)
+        if is_new_look:
             take_aim(self.relation, reader, after, found)
         floor, limit = after.aim
         unread = without(common(found.bands, span(before.floor, limit)), before.spans)
@@ -130,10 +142,49 @@ class CursorSource:
             top = found.top if found.top < stop else reader.nth(span(before.floor, stop), descending=True)
             if top is not None and top >= max(before.floor, before.seen or LEAST):
                 after.seen, after.watermark = top, cursor.text(top)
-        job = Job(self.relation, reader, before, after, common(unread, span(LEAST, stop)))
-        if (before.at, before.floor, job.old_recipe) != (after.at, after.floor, job.recipe):
-            job.find_late_rows()
+        job = Job(self.relation, reader, self.sink, before, after, common(unread, span(LEAST, stop)))
+        if before.counted_from is None and found.top is not None and not found.final:
+            after.counted_from = max(before.floor, floor - late_rows.WEEK if cursor.is_time else floor)
+            late_rows.note_comparison(after)
+        elif late_rows.is_due(before):
+            job.compare_counts()
+        must_look = (
+            is_new_look or before.released or before.floor != after.floor or job.old_recipe != job.recipe
+        )
+        if must_look and job.find_late_rows() and not cursor.is_time:
+            self._ids_are_reused(job, fallen_to)
+        if ignored := self.source.ignore_late_until:
+            after.reported = [
+                each for each in after.reported if each[1] > cursor.parse(ignored, last=True) + 1
+            ]
         return job, more
+
+    def _gone_back(self, cursor: Cursor, before: Progress, top: int, *, is_final: bool) -> Progress:
+        """Reopens the ids above the source's greatest, which lies below the floor."""
+        assert before.seen is not None and before.start is not None
+        if before.seen - top <= NEWEST_IDS and not is_final:
+            floor = max(top + 1, before.start)
+            spans = union(before.spans, span(floor, before.floor))
+            return replace(before, floor=floor, spans=spans, marks=[], aim=[])
+        if not self.relation.upserts:
+            raise self._backwards(cursor, top, before.seen)
+        return Progress(cursor.name, False, before.start, start=before.start)
+
+    def _ids_are_reused(self, job: Job, fallen_to: int | None) -> None:
+        """None of the newest rows is as it was copied, so older ones may have been replaced too."""
+        before = job.before
+        assert before.start is not None
+        if self.relation.upserts:
+            job.whole = union(job.whole, span(before.start, before.floor))
+        elif fallen_to is not None and before.seen is not None and not len(job.late):
+            raise self._backwards(job.cursor, fallen_to, before.seen)
+
+    def _backwards(self, cursor: Cursor, top: int, seen: int) -> LakeloadError:
+        return LakeloadError(
+            f"cursor {cursor.name} has gone backwards: {self.relation.label} ends at {cursor.text(top)}, but "
+            f"{cursor.text(seen)} was copied. If the source was restored or reseeded, use mode: upsert, or "
+            f"run `lakeload state {self.relation.name} --set VALUE` with the last value whose row was copied"
+        )
 
     def _stop(self, reader: Reader, unread: Ranges) -> int | None:
         """Where a cap ends the job. It counts from the first row, so an empty stretch costs nothing."""
@@ -157,7 +208,8 @@ class CursorSource:
     def read_again(self, state: State, reader: Reader, ranges: Ranges) -> Iterator[Part]:
         """All that is now in these ranges, which the state covers, and any late rows beside them."""
         before = self.progress(state, reader.cursor)
-        job = Job(self.relation, reader, before, replace(before), ranges)
+        reported = [each for each in before.reported if without([each[:2]], ranges)]
+        job = Job(self.relation, reader, self.sink, before, replace(before, reported=reported), ranges)
         job.find_late_rows()
         with self._part(job, state, utc_now(), more=False) as part:
             yield part
@@ -174,9 +226,10 @@ class CursorSource:
             def batches() -> Iterator[pa.RecordBatch]:
                 for batch in job.pick(result.batches):
                     yield batch.select([column.name for column in chosen])
-                before = job.before
+                before = self.progress(state, reader.cursor)
                 idle = replace(job.after, at=before.at, aim=before.aim, hidden=before.hidden) == before
                 part.state, part.more = state if idle and state else job.after.stored(), more
+                part.chunks = job.new_chunks
 
             part = Part(chosen, batches(), *self._window(job, until))
             yield part
@@ -193,7 +246,15 @@ class CursorSource:
     def describe_state(self, state: State | None) -> dict[str, Any]:
         return {"cursor": self.source.cursor, "watermark": (state or {}).get("watermark")}
 
+    def problems(self, state: State | None) -> list[Problem]:
+        return (
+            late_rows.problems(self.relation, Progress.of(state)) if state and state.get("reported") else []
+        )
+
     def state_at(self, value: str) -> State:
         cursor = self.reader(None).cursor
         position = cursor.parse(value, last=True)
-        return Progress(cursor.name, cursor.is_time, position + 1, watermark=cursor.text(position)).stored()
+        floor = position + 1
+        return Progress(
+            cursor.name, cursor.is_time, floor, watermark=cursor.text(position), start=floor
+        ).stored()

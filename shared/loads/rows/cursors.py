@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from shared.columns import Column, ColumnType, Kind
 from shared.databases.base import Database
 from shared.errors import BadData, BadRow, ConfigError
-from shared.loads.rows.ranges import LEAST, MOST, Ranges
+from shared.loads.rows.ranges import INT64, LEAST, MOST, WIDE, Ranges
 
 MICROSECOND = timedelta(microseconds=1)
 SECOND = 1_000_000
@@ -35,6 +36,24 @@ def wall_clock(position: int) -> datetime:
     return _EPOCH + min(max(position, _FIRST), _LAST) * MICROSECOND
 
 
+def _is_wide(value: Any) -> bool:
+    return isinstance(value, int) and value not in INT64
+
+
+def _whole_numbers(values: pa.Array) -> pa.Array:
+    try:
+        return values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return values.cast(WIDE)
+
+
+def id_parameter(position: int, type: ColumnType) -> Any:
+    """Gives an id or a rowversion as every driver takes it."""
+    if type.kind is Kind.BINARY:
+        return max(position, 0).to_bytes(8)
+    return Decimal(position) if _is_wide(position) else position
+
+
 @dataclass(frozen=True)
 class Cursor:
     name: str
@@ -43,15 +62,10 @@ class Cursor:
 
     @classmethod
     def of(cls, column: Column, database: Database, zone: tzinfo) -> Cursor:
-        kind = column.type.kind
-        usable = {
-            Kind.DECIMAL: not column.type.scale,
-            Kind.BINARY: column.type.length == 8,
-            Kind.TEXT: database.dialect == "sqlite",  # where times are text
-        }
-        if not usable.get(kind, kind in (*_TIMES, Kind.INTEGER, Kind.UNKNOWN)):
+        cursor = cls(column.name, column.type, zone)
+        if not cursor.is_usable_in(database):
             raise ConfigError(f"source.cursor: {column.name!r} holds {column.type}; a cursor is {_KINDS}")
-        return cls(column.name, column.type, zone)
+        return cursor
 
     @classmethod
     def like(cls, name: str, example: str, zone: tzinfo) -> Cursor:
@@ -62,6 +76,15 @@ class Cursor:
     @property
     def is_time(self) -> bool:
         return self.type.kind in _TIMES
+
+    def is_usable_in(self, database: Database) -> bool:
+        """Tells whether the database can pick ranges of a column of this type."""
+        usable = {
+            Kind.DECIMAL: not self.type.scale,
+            Kind.BINARY: self.type.length == 8,
+            Kind.TEXT: database.dialect == "sqlite",  # where times are text
+        }
+        return usable.get(self.type.kind, self.type.kind in (*_TIMES, Kind.INTEGER, Kind.UNKNOWN))
 
     def parse(self, text: str, *, last: bool = False) -> int:
         """What a person wrote. With `last`, a day stands for its end."""
@@ -92,16 +115,17 @@ class Cursor:
         """Of one value, as a driver gives it."""
         if isinstance(value, datetime):
             return microseconds(value)
-        return self.positions(pa.array([value]))[0].as_py()
+        return int(self.positions(pa.array([Decimal(value) if _is_wide(value) else value]))[0].as_py())
 
     def positions(self, values: pa.Array) -> pa.Array:
+        """Gives the positions as int64 or, if one of them does not fit that, as WIDE."""
         types = pa.types
         try:
             if values.null_count == len(values):
                 return pa.nulls(len(values), pa.int64())
             if self.type.kind is Kind.BINARY:
-                numbers = pc.binary_reverse(values.fill_null(bytes(8))).cast(pa.binary(8)).view(pa.int64())
-                return pc.if_else(values.is_valid(), numbers, None)
+                numbers = pc.binary_reverse(values.fill_null(bytes(8))).cast(pa.binary(8)).view(pa.uint64())
+                return _whole_numbers(pc.if_else(values.is_valid(), numbers, None))
             if types.is_temporal(values.type) != self.is_time and not types.is_string(values.type):
                 raise ValueError
             if types.is_date(values.type):
@@ -111,25 +135,24 @@ class Cursor:
                 values = pc.replace_substring_regex(values, r"^([\d-]{10})$", r"\1 00:00")
                 values = pc.replace_substring_regex(values, r"([ T][\d:.]+)$", r"\1Z")
                 values = values.cast(pa.timestamp("us", "UTC"))
-            return values.cast(pa.int64())
+            return _whole_numbers(values)
         except ValueError, pa.ArrowException:
             wanted = "a time such as 2026-01-31 09:30:00" if self.is_time else "a whole number"
             reason = f"each value of this cursor must be {wanted}; a cursor is {_KINDS}, like its start_from"
             raise BadData(BadRow(reason, column=self.name)) from None
 
     def ordered(self, database: Database, direction: str) -> str:
-        name = self._compared(database)
-        as_text = database.dialect == "sqlite" and self.is_time
-        # What julianday cannot read counts as the greatest, and so comes to light.
-        first = f"coalesce(julianday({name}), 1e9) {direction}, " if as_text else ""
-        return f"{first}{name} {direction}"
+        keys = database.cursor_order(database.quote(self.name), self.type, is_time=self.is_time)
+        return ", ".join(f"{key} {direction}" for key in keys)
 
     def condition(self, database: Database, ranges: Ranges, *, nulls: bool = False) -> Sql:
         """True of just the rows whose positions lie in the ranges."""
         name, parameters = database.quote(self.name), []
-        least, most = (_FIRST, _LAST - self._grain) if self.is_time else (LEAST, MOST - 1)
+        least, most = self._bounds
         choices = [f"{name} IS NULL"] if nulls else []
         for start, end in ranges:
+            if not self.is_time and (start > most or end <= least):
+                continue
             limits = [self._limit(database, ">=", min(start, most))] if start > least else []
             limits += [self._limit(database, "<", end)] if end <= most else []
             choices.append(" AND ".join(sql for sql, _ in limits) or f"{name} IS NOT NULL")
@@ -140,39 +163,19 @@ class Cursor:
     def _grain(self) -> int:
         return DAY - 1 if self.type.kind is Kind.DATE else 2999 if self.type.tick else 0
 
-    def _compared(self, database: Database) -> str:
-        as_text = database.dialect == "sqlite" and self.type.kind is Kind.DECIMAL
-        return f"CAST({database.quote(self.name)} AS INTEGER)" if as_text else database.quote(self.name)
+    @property
+    def _bounds(self) -> tuple[int, int]:
+        if self.is_time:
+            return _FIRST, _LAST - self._grain
+        if self.type.kind is Kind.BINARY or (self.type.unsigned and self.type.bits == 64):
+            return 0, 2**64 - 1
+        return (LEAST, MOST - 1) if self.type.kind is Kind.DECIMAL else (INT64[0], INT64[-1])
 
     def _limit(self, database: Database, operator: str, position: int) -> Sql:
-        name, kind = self._compared(database), self.type.kind
+        name, kind = database.quote(self.name), self.type.kind
         if not self.is_time:
-            value = max(position, 0).to_bytes(8) if kind is Kind.BINARY else position
-            return f"{name} {operator} ?", [value]
+            return database.compare_id(name, self.type, operator, id_parameter(position, self.type))
         if kind is Kind.DATE:
             return f"{name} {operator} ?", [wall_clock(position + DAY - 1).date()]
         moment = wall_clock(position).replace(tzinfo=UTC if kind is Kind.TIMESTAMPTZ else None)
-        if database.dialect == "sqlite":
-            return _text_limit(name, operator, position)
-        if database.dialect != "mssql":
-            return f"{name} {operator} ?", [moment]
-        if self.type.tick:
-            # A datetime's milliseconds end in 0, 3 or 7, and compare as thirds with any other type.
-            milliseconds = -(-position // 1000)
-            milliseconds += min((digit - milliseconds) % 10 for digit in (0, 3, 7))
-            text = wall_clock(milliseconds * 1000).isoformat(timespec="milliseconds")
-            return f"{name} {operator} CAST(? AS datetime)", [text]
-        type = "datetimeoffset" if moment.tzinfo else "datetime2"
-        return f"{name} {operator} CAST(? AS {type})", [moment.isoformat(" ")]
-
-
-def _text_limit(name: str, operator: str, position: int) -> Sql:
-    """SQLite's times are text in several spellings. The day can use an index, and julianday is quick."""
-    day: date = wall_clock(position + (-DAY if operator == ">=" else 2 * DAY)).date()
-    near = [f"{day}" if operator == ">=" else f"{day}~", *[wall_clock(position)] * 3]
-    return (
-        f"{name} {operator} ? AND CASE WHEN abs(julianday({name}) - julianday(?)) > 3e-8 "
-        f"THEN julianday({name}) {operator} julianday(?) "
-        f"ELSE lakeload_instant({name}) {operator} lakeload_instant(?) END",
-        near,
-    )
+        return database.compare_time(name, self.type, operator, moment)

@@ -4,13 +4,13 @@ import itertools
 import json
 from collections.abc import Callable
 
-from shared.columns import Kind
 from shared.databases.base import Session
 from shared.databases.tables import Table
 from shared.errors import DuplicateKey, LakeloadError
 from shared.loads.rows.cursors import Cursor
 from shared.loads.rows.fitting import Fitting
 from shared.loads.rows.source import Part, State, open_row_source
+from shared.loads.rows.table_memory import TableMemory
 from shared.loads.tables.deleting import delete_all
 from shared.loads.tables.finishing import finish_table
 from shared.loads.tables.own_tables import COMMITS, STREAMS
@@ -26,10 +26,11 @@ class RowLoader:
     parallel = 1
 
     def __init__(self, workspace: Workspace, name: str) -> None:
-        self.source = open_row_source(workspace, name)
-        self.relation = self.source.relation
         self.stream = Stream(workspace, name)
         self.sink = SinkTable(self.stream)
+        self.memory = TableMemory(self.sink)
+        self.source = open_row_source(workspace, name, self.memory)
+        self.relation = self.source.relation
 
     def plan(self, run: RunContext) -> list[Unit]:
         description = f"rows of {self.relation.label}"
@@ -62,7 +63,7 @@ class RowLoader:
         first = list(itertools.islice(part.batches, 1))
         replaces = stream.sink.mode == "replace"
         if not part.columns or not (first or replaces or make_way or not (seen and seen.state)):
-            self._note(part.state, seen)
+            self._note(part, seen)
             return Totals()
         fitting = Fitting(self.relation, self.sink, part.columns, run.run_id)
         writer = TableWriter(self.sink, fitting.fitter, fitting.shape)
@@ -84,25 +85,26 @@ class RowLoader:
             if check:
                 check(totals.rows)
             stream.own.update(session, STREAMS, {"state": json.dumps(part.state)}, stream=stream.id)
+            self.memory.write(session, seen.state if seen else None, part.state, part.chunks)
             stream.record_commit(session, run.run_id, totals)
         return totals
 
-    def _note(self, state: State, seen: StreamState | None) -> None:
+    def _note(self, part: Part, seen: StreamState | None) -> None:
         self.sink.shape()  # an idle run, too, tells of a table that was dropped
-        if state != (seen.state if seen else {}):
+        if part.state != (seen.state if seen else {}):
             with self.stream.database.transaction() as session:
-                self.stream.swap(session, seen, state)
+                self.stream.swap(session, seen, part.state)
+                self.memory.write(session, seen.state if seen else None, part.state, part.chunks)
 
     def finish(self, run: RunContext) -> list[Problem]:
         finish_table(self.sink, run)
-        return []
+        return self.source.problems(self.state())
 
     def totals(self, run_id: str) -> Totals:
         return self.stream.totals(run_id)
 
     def state(self) -> State | None:
-        seen = self.stream.read()
-        return (seen and seen.state) or None
+        return self.memory.state()
 
     def set_state(self, state: State | None) -> None:
         """None resets: the next run copies everything. The table's rows stay."""
@@ -111,6 +113,7 @@ class RowLoader:
         seen = stream.read()
         with stream.database.transaction() as session:
             stream.swap(session, seen, state or {})
+            self.memory.write(session, seen.state if seen else None, state, {})
             if state is None:  # so that a table which was dropped is made again
                 stream.own.update(session, STREAMS, {"table_lost": 0}, stream=stream.id)
                 session.execute(f"DELETE FROM {stream.own.name(COMMITS)} WHERE stream = ?", [stream.id])
@@ -121,15 +124,7 @@ class RowLoader:
 
     def copy_of(self, cursor: Cursor, table: Table) -> Cursor | None:
         """The table's column for the cursor, if its values have the same positions."""
-        column = table.column(self.stream.database.column_name(cursor.name))
-        if column is None:
-            return None
-        copy = Cursor(column.name, column.type)
-        shifted = {copy.type.kind, cursor.type.kind} == {Kind.TIMESTAMP, Kind.TIMESTAMPTZ}
-        return copy if copy.is_time == cursor.is_time and not shifted else None
+        return self.memory.copy_of(cursor, table)
 
     def shares_table(self) -> bool:
-        stream = self.stream
-        with stream.database.transaction(read_only=True) as session:
-            others = "table_key = ? AND stream <> ?"
-            return bool(stream.own.select(session, STREAMS, others, [stream.table_key, stream.id]))
+        return self.memory.shares_table()

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shared.loads.rows.cursors import Cursor
-from shared.loads.rows.ranges import LEAST
+from shared.loads.rows.ranges import LEAST, MOST, extent, span, within
 
 _MOST_HELD_BYTES = 64 << 20
 
@@ -15,6 +15,7 @@ class Page:
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
         self.count = self.ties = 0  # of the rows with a position, and of those at `last`
+        self.first = MOST
         self.last = self.previous = LEAST  # the two greatest positions
         self.held: list[pa.RecordBatch] = []
         self.holds_all_ties = True
@@ -24,15 +25,16 @@ class Page:
         for batch in batches:
             positions = self.cursor.positions(batch.column(self.cursor.name))
             self.count += len(positions) - positions.null_count
-            greatest = pc.max(positions).as_py()
-            if greatest is not None and greatest > self.last:
+            least, end = next(iter(extent(positions)), (MOST, LEAST))
+            self.first = min(self.first, least)
+            if end - 1 > self.last:
                 yield from self.held
-                self.previous, self.last = self.last, greatest
+                self.previous, self.last = self.last, end - 1
                 self.held, self.ties, self.holds_all_ties = [], 0, True
-            ties = pc.equal(positions, self.last).fill_null(False)
+            ties = within(positions, span(self.last, self.last + 1))
             others = pc.invert(ties)
             if (below := pc.max(positions.filter(others)).as_py()) is not None:
-                self.previous = max(self.previous, below)
+                self.previous = max(self.previous, int(below))
             yield batch.filter(others)
             if ties.true_count:
                 self.ties += ties.true_count

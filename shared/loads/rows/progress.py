@@ -6,16 +6,20 @@ from typing import Any
 
 from shared.columns import Kind
 from shared.config.database_source import DEFAULT_LOOKBACK
-from shared.errors import LakeloadError
+from shared.databases.transactions import UNLISTED, Transaction
 from shared.loads.rows.cursors import DAY, MICROSECOND, Cursor, microseconds, wall_clock
-from shared.loads.rows.memory import LISTED
-from shared.loads.rows.ranges import LEAST, MOST, Ranges, common, span, union
+from shared.loads.rows.ranges import INT64, LEAST, MOST, Ranges, common, span, union
 from shared.loads.rows.readers import Reader
 from shared.loads.rows.relation import Relation
-from shared.loads.rows.source import State, stored_state
-from shared.loads.rows.transactions import UNLISTED, Transaction, least_active_rowversion, look, outlasting
+from shared.loads.rows.source import FORMAT_VERSION, State
+from shared.loads.rows.transactions import look, outlasting
+lazy from shared.databases.mssql.transactions import least_active_rowversion
 
 OPEN_IDS = 100_000  # rows; nothing tells the age of an id, so the lookback reaches no further than these
+NEWEST_IDS = 1000  # rows that stay remembered however old, to show whether their ids are used again
+MOST_BEHIND_WRITER = 5_000_000  # rows that are remembered for an open transaction; the rest wait for it
+_HOUR = DAY // 24
+_CLOCK_CHANGE_HOURS = (23, 0, 1, 2, 3)  # every zone's repeated hour lies within these
 _FURTHEST_ZONE = DAY * 14 // 24
 _MOST_MARKS = 40
 _MOST_HIDDEN = 50
@@ -30,10 +34,15 @@ class Progress:
     watermark: str | None = None  # for people
     seen: int | None = None  # the greatest position read, apart from those in the future
     marks: list[list[int]] = field(default_factory=list)  # a time, and the greatest position by then
-    recipe: list[Any] | None = None
-    recent: dict[str, str] | None = None  # the memory of the rows in `spans`
-    nulls: dict[str, str] | None = None  # and of those without a cursor value
-    top_key: dict[str, int] = field(default_factory=dict)  # an integer key's greatest value in either memory
+    start: int | None = None  # the first floor, where it is known
+    recipe: dict[str, Any] | None = None
+    seen_rows: dict[str, Any] | None = None  # those in `spans`, and those without a cursor value
+    released: dict[str, Any] | None = None  # the same in format 1, until a job has converted it
+    counts: dict[str, Any] | None = None  # of the rows from `counted_from` to the floor
+    counted_from: int | None = None
+    count_digits: int = 0
+    compared: list[list[int]] = field(default_factory=list)  # when counts were compared, and the floor then
+    reported: list[list[Any]] = field(default_factory=list)  # ranges of late rows, with both ends as text
     # The rest is of the last run that stored anything.
     at: int | None = None
     aim: list[int] = field(default_factory=list)
@@ -41,14 +50,28 @@ class Progress:
 
     @classmethod
     def of(cls, state: State) -> Progress:
-        return cls(**{name: value for name, value in state.items() if name != "format"})
+        values = {name: value for name, value in state.items() if name != "format"}
+        return cls(**(_from_format_1(values) if state.get("format", 1) == 1 else values))
 
     def stored(self) -> State:
-        return stored_state(**asdict(self))
+        return {"format": FORMAT_VERSION, **asdict(self)}
 
     @property
     def covered(self) -> Ranges:
         return union(span(LEAST, self.floor), self.spans)
+
+
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    def widened(positions: list[int]) -> list[int]:
+        return [{INT64.start: LEAST, INT64.stop: MOST}.get(each, each) for each in positions]
+
+    memory = {name: values.pop(name, None) for name in ("recipe", "recent", "nulls", "top_key")}
+    return values | {
+        "floor": widened([values["floor"]])[0],
+        "spans": [widened(each) for each in values["spans"]],
+        "aim": widened(values["aim"]),
+        "released": memory if memory["recipe"] else None,
+    }
 
 
 @dataclass(frozen=True)
@@ -70,7 +93,8 @@ def survey(relation: Relation, reader: Reader, start: int = LEAST) -> Survey:
     if column and column.native == "rowversion" and (end := least_active_rowversion(database)):
         top = reader.nth(span(start), descending=True)
         at, _ = look(database, None)
-        return Survey(at, MOST, span(LEAST, min(end, top + 1)) if top else [], top, top, [], final=True)
+        bands = span(LEAST, min(end, top + 1)) if top else []
+        return Survey(at, MOST, bands, top, max(top or 0, end - 1), [], final=True)
     top = reader.nth(span(start), descending=True)
     # In this order: a transaction that holds a lower value has either ended by now, or is listed.
     at, transactions = look(database, reader.table if relation.source.table else None)
@@ -92,16 +116,6 @@ def _position_of(at: int, cursor: Cursor, relation: Relation) -> int:
     return microseconds(wall_clock(at).replace(tzinfo=UTC).astimezone(cursor.zone).replace(tzinfo=None))
 
 
-def require_forwards(relation: Relation, cursor: Cursor, progress: Progress, found: Survey) -> None:
-    if progress.seen is not None and found.near_top is not None and found.near_top < progress.seen:
-        name, top, seen = relation.name, cursor.text(found.near_top), cursor.text(progress.seen)
-        raise LakeloadError(
-            f"cursor {cursor.name} has gone backwards: {relation.label} ends at {top}, but {seen} was "
-            "copied. If the source was restored or reseeded, or its newest rows were deleted, go on from a "
-            f"value with `lakeload state {name} --set VALUE`, or start again with `--reset`"
-        )
-
-
 def take_aim(relation: Relation, reader: Reader, progress: Progress, found: Survey) -> None:
     """Set `aim`: the floor once the run has read everything, and the position before which it stops."""
     cursor = reader.cursor
@@ -116,20 +130,26 @@ def take_aim(relation: Relation, reader: Reader, progress: Progress, found: Surv
     writers = {each.id for each in found.transactions if each.writes}
     # A transaction can stamp a row with its own start long before it writes it.
     oldest = min([found.at, *(since for id, since in began.items() if cursor.is_time or id in writers)])
-    floor, stop = _settled(cursor, progress, found, oldest - lookback // MICROSECOND), MOST
-    if writers and (full := reader.nth(common(found.bands, span(floor)), LISTED)) is not None:
-        table = reader.table if relation.source.table else None
-        if writers := outlasting(relation.database, table, writers):
-            # More rows than can be listed lie where these may yet commit any number, so the rest wait.
+    floor, stop = _settled(relation, cursor, progress, found, oldest - lookback // MICROSECOND), MOST
+    oldest_id = None if cursor.is_time else _newest(reader, found, floor, OPEN_IDS)
+    if writers and (cursor.is_time or oldest_id is not None):
+        full = reader.nth(common(found.bands, span(floor)), MOST_BEHIND_WRITER)
+        if oldest_id is not None or full is not None:
+            writers = outlasting(relation.database, reader.table if relation.source.table else None, writers)
+        if writers and full is not None:
             since = min(began.get(id) or began[UNLISTED] for id in writers)
             is_old = cursor.is_time and (found.near_top or 0) < since - DAY
-            stop = MOST if is_old else max(full, _settled(cursor, progress, found, since))
-    else:
-        writers = set()
-    is_small = found.top is not None and (found.top - floor <= OPEN_IDS or 0 <= found.top <= OPEN_IDS)
-    if not cursor.is_time and not writers and found.top is not None and not is_small:
-        newest = reader.nth(span(floor, found.top + 1), OPEN_IDS, descending=True)
-        floor = floor if newest is None else newest
+            stop = MOST if is_old else max(full, _settled(relation, cursor, progress, found, since))
+    if oldest_id is not None and not writers:
+        floor = oldest_id
+    # A procedure is asked for no more than it must give, unless the sink could take what that finds.
+    elif (
+        not cursor.is_time
+        and floor > progress.floor
+        and (relation.upserts or not relation.source.takes_last_value)
+    ):
+        kept = _newest(reader, found, progress.floor, NEWEST_IDS)
+        floor = progress.floor if kept is None else min(floor, kept)
     progress.aim = [floor, stop]
     marks = [mark for mark in progress.marks if mark[1] > floor]
     if found.top is not None and found.top > max([floor, *(position for _, position in marks)]):
@@ -137,7 +157,14 @@ def take_aim(relation: Relation, reader: Reader, progress: Progress, found: Surv
     progress.marks = marks[::2] if len(marks) > _MOST_MARKS else marks
 
 
-def _settled(cursor: Cursor, progress: Progress, found: Survey, since: int) -> int:
+def _newest(reader: Reader, found: Survey, floor: int, rows: int) -> int | None:
+    """The id that so many rows follow, if it is above the floor."""
+    if found.top is None or found.top - floor <= rows or 0 <= found.top <= rows:
+        return None
+    return reader.nth(span(floor, found.top + 1), rows, descending=True)
+
+
+def _settled(relation: Relation, cursor: Cursor, progress: Progress, found: Survey, since: int) -> int:
     """The least position that a row made after this time can have."""
     known = [position for at, position in progress.marks if at <= since]
     if found.top is not None and (cursor.is_time or since >= found.at):
@@ -151,5 +178,8 @@ def _settled(cursor: Cursor, progress: Progress, found: Survey, since: int) -> i
     elif cursor.is_time and cursor.type.kind is not Kind.TIMESTAMPTZ:
         local = wall_clock(position).replace(tzinfo=cursor.zone)
         repeated = (local.utcoffset() or timedelta()) - (local.replace(fold=1).utcoffset() or timedelta())
-        position -= max(repeated // MICROSECOND, 0)  # this hour comes twice when the clocks go back
+        if relation.source.assume_timezone:
+            position -= max(repeated // MICROSECOND, 0)  # this hour comes twice when the clocks go back
+        elif local.hour in _CLOCK_CHANGE_HOURS:  # and in an unknown zone, it may
+            position -= _HOUR
     return max(position, progress.floor)

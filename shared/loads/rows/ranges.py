@@ -1,11 +1,16 @@
 """Sets of cursor positions, as sorted ranges that include their start and leave out their end."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-LEAST, MOST = -(2**63), 2**63  # these stand for no limit
+LEAST, MOST = -(10**38) + 1, 10**38 - 1  # these stand for no limit
+INT64 = range(-(2**63), 2**63)
+WIDE = pa.decimal128(38, 0)  # the type of positions that do not all fit int64
+_MOST_CONDITIONS = 50
 
 type Ranges = list[list[int]]  # lists, which come back from JSON as they went
 
@@ -28,14 +33,29 @@ def common(first: Ranges, second: Ranges) -> Ranges:
     return union(*(span(max(a, c), min(b, d)) for a, b in first for c, d in second))
 
 
+def coarse(ranges: Ranges) -> Ranges:
+    """Covers the ranges with few enough for one statement, by closing the smallest gaps."""
+    gaps = sorted(([a[1], b[0]] for a, b in pairwise(ranges)), key=lambda gap: gap[0] - gap[1])
+    return union(ranges, gaps[_MOST_CONDITIONS:])
+
+
+def extent(positions: pa.Array) -> Ranges:
+    """Gives the one range that holds all the positions."""
+    least, greatest = pc.min_max(positions).as_py().values()
+    return [] if least is None else span(int(least), int(greatest) + 1)
+
+
 def without(ranges: Ranges, removed: Ranges) -> Ranges:
     edges = [LEAST, *(edge for pair in removed for edge in pair), MOST]
     return common(ranges, union(*map(span, edges[::2], edges[1::2], strict=False)))
 
 
-def within(positions: pa.Array, ranges: Ranges) -> pa.Array:
-    """False for a null."""
-    found = pa.repeat(False, len(positions))
-    for start, end in ranges:
-        found = pc.or_(found, pc.and_(pc.greater_equal(positions, start), pc.less_equal(positions, end - 1)))
-    return found.fill_null(False)
+def within(positions: pa.Array, ranges: Ranges, *, nulls: bool = False) -> pa.Array:
+    """Marks the positions that lie in the ranges. A null gives `nulls`."""
+    is_wide = positions.type == WIDE
+    limits = ranges if is_wide else common(ranges, span(INT64.start, INT64.stop))
+    found = pc.and_(positions.is_valid(), False)
+    for start, end in limits:
+        first, last = (pa.scalar(Decimal(each), WIDE) if is_wide else each for each in (start, end - 1))
+        found = pc.or_(found, pc.and_(pc.greater_equal(positions, first), pc.less_equal(positions, last)))
+    return pc.or_(found.fill_null(False), positions.is_null()) if nulls else found.fill_null(False)

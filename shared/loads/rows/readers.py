@@ -1,5 +1,6 @@
 """Rows by their cursor's position: the database picks those of a table, and we pick those of a procedure."""
 
+import copy
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
@@ -7,30 +8,35 @@ from datetime import UTC, datetime
 from typing import Any, Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shared.columns import Column, Kind
 from shared.config.timezones import zone
 from shared.databases.base import Result
 from shared.databases.tables import Table, TableName
 from shared.errors import LakeloadError
-from shared.loads.rows.cursors import DAY, SECOND, Cursor, microseconds, wall_clock
+from shared.loads.rows.cursors import DAY, MICROSECOND, SECOND, Cursor, id_parameter, microseconds, wall_clock
 from shared.loads.rows.pages import Page
-from shared.loads.rows.ranges import LEAST, Ranges, common, span, within
+from shared.loads.rows.ranges import LEAST, WIDE, Ranges, common, span, within
 from shared.loads.rows.relation import Relation
 
 _FIRST_DATETIME = microseconds(datetime(1753, 1, 1))  # of SQL Server
+_FIRST_SMALLDATETIME = microseconds(datetime(1900, 1, 1))
 
 
 class Reader(Protocol):
     cursor: Cursor
     table: Table
 
-    def rows(self, ranges: Ranges, *, nulls: bool = False) -> AbstractContextManager[Result]:
+    def rows(
+        self, ranges: Ranges, *, nulls: bool = False, only_cursor: bool = False
+    ) -> AbstractContextManager[Result]:
         """In any order, with the cursor among the columns."""
 
     def nth(self, ranges: Ranges, skipped: int = 0, *, descending: bool = False) -> int | None:
         """The position of the row that follows so many others."""
+
+    def at(self, run_time: datetime) -> Reader:
+        """Gives a reader for another {run_time}."""
 
 
 def open_reader(relation: Relation, run_time: datetime) -> Reader:
@@ -47,9 +53,11 @@ class Selects:
         self.cursor = Cursor.of(column, self.database, _zone(relation))
         self.names = list(dict.fromkeys(each.name for each in (*relation.chosen(self.table), column)))
 
-    def rows(self, ranges: Ranges, *, nulls: bool = False) -> AbstractContextManager[Result]:
+    def rows(
+        self, ranges: Ranges, *, nulls: bool = False, only_cursor: bool = False
+    ) -> AbstractContextManager[Result]:
         condition = self.cursor.condition(self.database, ranges, nulls=nulls)
-        names = self.database.quote_all(self.names)
+        names = self.database.quote_all([self.cursor.name] if only_cursor else self.names)
         return self.relation.read(self.relation.select(names, condition, self.values))
 
     def nth(self, ranges: Ranges, skipped: int = 0, *, descending: bool = False) -> int | None:
@@ -64,6 +72,9 @@ class Selects:
             found = session.query(f"{sql} ORDER BY {order} {one.format(skipped)}", parameters)
         return cursor.position(found[0][0]) if found else None
 
+    def at(self, run_time: datetime) -> Reader:
+        return Selects(self.relation, run_time)
+
 
 class Calls:
     """A procedure, or a query with {last_value}, which gives the rows after a value, or the first of them."""
@@ -77,6 +88,11 @@ class Calls:
         self.start = self.cursor.parse(source.start_from)
         self._recent = LEAST  # a position with few rows after it
 
+    def at(self, run_time: datetime) -> Reader:
+        other = copy.copy(self)
+        other.run_time = run_time
+        return other
+
     def learn(self, position: int) -> None:
         """Ask for the rows from here, to be told the columns."""
         self._recent = position
@@ -87,7 +103,7 @@ class Calls:
         self.cursor = replace(self.cursor, name=found.name) if found.type.kind is Kind.UNKNOWN else found
 
     @contextmanager
-    def rows(self, ranges: Ranges, *, nulls: bool = False) -> Iterator[Result]:
+    def rows(self, ranges: Ranges, *, nulls: bool = False, only_cursor: bool = False) -> Iterator[Result]:
         with closing(self._pages(ranges, nulls)) as pages:
             yield Result(self.table.columns, pages)
 
@@ -98,29 +114,45 @@ class Calls:
         # A procedure that gives rows without a cursor value does so whatever its argument.
         after, fullest = self._before(ranges[0][0] if ranges else self._recent), 0
         unproven: tuple[int, Page] | None = None  # an argument, and its page whose ties were taken as whole
+        promised: int | None = None  # the position at which this page must start
         while (ranges or nulls or unproven) and not enough():
             page = Page(self.cursor)
             with self._call(after) as result:
                 yield from self._wanted(page.read(result.batches), ranges, nulls)
+            if promised is not None and page.first > promised and self.cursor.is_time:
+                yield from self._skipped(common(ranges, span(LEAST, page.first)), promised, page)
             if unproven and (page.last, page.ties) > (unproven[1].last, unproven[1].ties):
                 self._require_whole(*unproven)
             ends = page.last <= after or page.count < fullest
             if not ends and page.previous > after and page.holds_all_ties:
-                after, unproven = page.previous, None  # the next page brings these ties, all of them
+                # The next page brings these ties, all of them.
+                after, unproven, promised = page.previous, None, page.last
             else:
                 yield from self._wanted(page.held, ranges, nulls=False)
-                after, unproven = page.last, (after, page) if page.count > 1 else None
+                after, unproven, promised = page.last, (after, page) if page.count > 1 else None, None
             if ends:
                 return
             ranges, nulls, fullest = common(ranges, span(after + 1)), False, max(fullest, page.count)
+
+    def _skipped(self, ranges: Ranges, start: int, following: Page) -> Iterator[pa.RecordBatch]:
+        """Gives the rows that a call passed over, because its parameter rounded the argument up."""
+        page = Page(self.cursor)
+        with self._call(self._before(start)) as result:
+            yield from self._wanted(page.read(result.batches), ranges, nulls=False)
+        yield from self._wanted(page.held, ranges, nulls=False)
+        if following.count and page.last < following.first:
+            raise LakeloadError(
+                f"{self.relation.label} rounds its argument, and gives too few rows at a time to get past "
+                f"{self.cursor.name} {self.cursor.text(start)} without losing some. Give its parameter the "
+                f"type of {self.cursor.name}"
+            )
 
     def _wanted(
         self, batches: Iterable[pa.RecordBatch], ranges: Ranges, nulls: bool
     ) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             positions = self.cursor.positions(batch.column(self.cursor.name))
-            wanted = within(positions, ranges)
-            yield batch.filter(pc.or_(wanted, positions.is_null()) if nulls else wanted)
+            yield batch.filter(within(positions, ranges, nulls=nulls))
 
     def _require_whole(self, after: int, page: Page) -> None:
         """Rows follow this page. Either they have only just come, or a limit has cut it short."""
@@ -137,16 +169,22 @@ class Calls:
         best = pa.array([], pa.int64())
         with closing(self._pages(ranges, False, lambda: not descending and len(best) > skipped)) as batches:
             for batch in batches:
-                best = pa.concat_arrays([best, self.cursor.positions(batch.column(self.cursor.name))])
+                positions = self.cursor.positions(batch.column(self.cursor.name))
+                type = WIDE if WIDE in (best.type, positions.type) else best.type
+                best = pa.concat_arrays([best.cast(type), positions.cast(type)])
                 best = best.sort("descending" if descending else "ascending")[: skipped + 1]
-        return best[skipped].as_py() if len(best) > skipped else None
+        return int(best[skipped].as_py()) if len(best) > skipped else None
 
     def _before(self, position: int) -> int:
         """Far enough back that no rounding of the argument can hide the row at this position."""
         position = position if position > LEAST else self.start
         if not self.cursor.is_time:
             return position - 1
-        step = DAY if self.cursor.type.kind is Kind.DATE else SECOND
+        step = self.relation.database.parameter_rounding // MICROSECOND
+        if self.cursor.type.kind is Kind.DATE:
+            step = DAY
+        elif position == _FIRST_SMALLDATETIME:  # anything further back is out of its range
+            step = SECOND
         return position if position == _FIRST_DATETIME else position - step
 
     def _call(self, after: int) -> AbstractContextManager[Result]:
@@ -155,7 +193,7 @@ class Calls:
 
     def _argument(self, position: int) -> Any:
         if not self.cursor.is_time:
-            return max(position, 0).to_bytes(8) if self.cursor.type.kind is Kind.BINARY else position
+            return id_parameter(position, self.cursor.type)
         moment, dialect = wall_clock(position), self.relation.database.dialect
         # As text, which suits a parameter of any date or time type.
         if dialect == "mssql":

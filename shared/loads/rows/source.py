@@ -9,20 +9,17 @@ from shared.columns import Column
 from shared.config.database_source import DatabaseSource
 from shared.databases.base import Batches
 from shared.errors import LakeloadError
-from shared.loads.units import Duty
+from shared.loads.units import Duty, Problem
 from shared.workspace import Workspace
+lazy from shared.loads.rows.chunks import SinkMemory
 lazy from shared.loads.rows.cursor_source import CursorSource
 lazy from shared.loads.rows.relation import Relation
 lazy from shared.loads.rows.whole_source import WholeSource
 
-type State = dict[str, Any]  # JSON, under 100 KB whatever the data
+type State = dict[str, Any]  # JSON; what is large is in chunks, which it names
 type Bound = dict[str, Any]  # JSON
 
-FORMAT_VERSION = 1
-
-
-def stored_state(**values: Any) -> State:
-    return {"format": FORMAT_VERSION, **values}
+FORMAT_VERSION = 2  # of a cursor; in 1, its memory of rows had a fixed size
 
 
 def require_format(state: State) -> None:
@@ -38,8 +35,9 @@ class Part:
     batches: Batches  # each column as `arrow_type` gives it
     start: datetime  # of the window; both have a time zone
     end: datetime
-    # These two are set once the batches are exhausted.
+    # These three are set once the batches are exhausted.
     state: State = field(default_factory=dict)  # equal to the state given when nothing need be stored
+    chunks: dict[str, str] = field(default_factory=dict)  # by name, those that only the new state has
     more: bool = False  # a cap ended the part, so read again with the same bound
 
 
@@ -60,13 +58,16 @@ class RowSource(Protocol):
     def describe_state(self, state: State | None) -> dict[str, Any]:
         """For people: `cursor` and `watermark`, each text or None, and whatever else is worth showing."""
 
+    def problems(self, state: State | None) -> list[Problem]:
+        """Lists what a person must look at."""
+
     def state_at(self, value: str) -> State:
         """The state in which everything up to this value, itself included, counts as copied."""
 
 
-def open_row_source(workspace: Workspace, name: str) -> RowSource:
-    """The source of a pipeline that reads a database."""
+def open_row_source(workspace: Workspace, name: str, sink: SinkMemory | None = None) -> RowSource:
+    """Opens the source of a pipeline that reads a database. Only with `sink` can it read on from a state."""
     pipeline = workspace.pipeline(name)
     assert isinstance(pipeline.source, DatabaseSource)
     relation = Relation(workspace.database(pipeline.source.connection), name, pipeline)
-    return CursorSource(relation) if pipeline.source.cursor else WholeSource(relation)
+    return CursorSource(relation, sink or SinkMemory()) if pipeline.source.cursor else WholeSource(relation)

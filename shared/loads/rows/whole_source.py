@@ -10,10 +10,12 @@ from shared.config.timezones import moment_in
 from shared.control.clock import utc_now
 from shared.databases.base import Result
 from shared.errors import ConfigError
+from shared.loads.rows.formatted_windows import FormattedWindows
 from shared.loads.rows.relation import Relation
-from shared.loads.rows.source import Bound, Part, State, require_format, stored_state
-from shared.loads.units import Duty
+from shared.loads.rows.source import Bound, Part, State, require_format
+from shared.loads.units import Duty, Problem
 
+_FORMAT = 1
 _BEGINNING = datetime(1900, 1, 1, tzinfo=UTC)
 _EMPTY_WINDOWS = 200  # passed over in one job
 _DUTIES_KEPT = 20  # more than the last, since a worker that was paused may come back rounds later
@@ -22,6 +24,7 @@ _DUTIES_KEPT = 20  # more than the last, since a worker that was paused may come
 class WholeSource:
     def __init__(self, relation: Relation) -> None:
         self.relation, self.source = relation, relation.source
+        self._formatted = FormattedWindows.of(relation)
 
     def bound(self, until: datetime, duty: Duty | None = None) -> Bound:
         # Whole seconds, which every type of column compares exactly.
@@ -58,8 +61,8 @@ class WholeSource:
                     batches = itertools.chain(first, result.batches)
                     if duty and not more:
                         done = done | {owner: [duty, *done.get(owner, ())][:_DUTIES_KEPT]}
-                    after = stored_state(end=end.isoformat(), done=done)
-                    yield Part(result.columns, batches, *window, after, more)
+                    after = {"format": _FORMAT, "end": end.isoformat(), "done": done}
+                    yield Part(result.columns, batches, *window, after, more=more)
                     return
             start = end
 
@@ -70,14 +73,17 @@ class WholeSource:
         return self._moment(self.source.start_from) if self.source.start_from else _BEGINNING
 
     def _end(self, start: datetime, last: datetime) -> datetime:
-        if not (window := self.source.window):
-            return last
+        window, formatted = self.source.window, self._formatted
+        if not window:
+            return formatted.end(start, last, is_first=start == _BEGINNING) if formatted else last
         # On the wall clock, so that a day's window keeps to midnight when the clocks change.
         end = (start.astimezone(self.relation.zone) + window).astimezone(UTC)
+        if formatted and formatted.names_a_period:
+            end = max(end, formatted.next_period(start))
         if end <= last:
             return end
         # A query that names its window by a format, such as a day's, would give a part of one twice.
-        return start if self._whole_windows else last
+        return start if self._whole_windows else formatted.end(start, last) if formatted else last
 
     @property
     def _whole_windows(self) -> bool:
@@ -102,7 +108,10 @@ class WholeSource:
     def describe_state(self, state: State | None) -> dict[str, Any]:
         return {"cursor": None, "watermark": (state or {}).get("end") if self.source.is_dated else None}
 
+    def problems(self, state: State | None) -> list[Problem]:
+        return []
+
     def state_at(self, value: str) -> State:
         if not self.source.is_dated:
             raise ConfigError(f"{self.relation.name} has no cursor or window, so it has no watermark to set")
-        return stored_state(end=self._moment(value).isoformat())
+        return {"format": _FORMAT, "end": self._moment(value).isoformat()}

@@ -26,6 +26,11 @@ class StreamState:
     table_lost: bool = False  # the table was dropped, and another stream has made a new one
 
 
+def seen_rows_name(stream: str) -> str:
+    """Gives the name of the records in lakeload_tables that hold a cursor's chunks."""
+    return f"seen rows of {stream}"
+
+
 def _debt(sink: TableSink) -> int:
     """What a commit holds in `owed` until this post_sql has run; 0 is nothing."""
     return number_hash(sink.post_sql) | 1 if sink.post_sql else 0
