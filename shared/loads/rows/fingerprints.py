@@ -25,13 +25,13 @@ def unsigned(number: int) -> pa.Scalar:
     return pa.scalar(number, pa.uint64())
 
 
-def mixed(numbers: pa.Array) -> pa.Array:
+def mixed(numbers: pa.Array, rounds: int = 2) -> pa.Array:
     """Scatters unsigned numbers, one to one."""
 
     def folded(values: pa.Array) -> pa.Array:
         return pc.bit_wise_xor(values, pc.shift_right(values, unsigned(32)))
 
-    for _ in range(2):
+    for _ in range(rounds):
         numbers = pc.multiply(folded(numbers), unsigned(MIXER))
     return folded(numbers)
 
@@ -64,7 +64,7 @@ def _hashes(first: pa.Array, columns: Sequence[pa.Array]) -> pa.Array:
     if others := [each for each in columns if not _is_number(each.type)]:
         numbers.append(text_hashes(others))
     for each in numbers:
-        first = pc.bit_wise_xor(mixed(first), each)
+        first = pc.bit_wise_xor(mixed(first, rounds=1), each)
     return mixed(first)
 
 

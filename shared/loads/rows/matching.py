@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.loads.rows.fingerprints import identities, unsigned
+from shared.loads.rows.fingerprints import identities, mixed, unsigned
 
 _SORTED_AT_ONCE = 1 << 20
 
@@ -28,6 +28,8 @@ def _mask(places: pa.Array, length: int) -> pa.Array:
 def unmatched(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Pairs off equal hashes, one for one, and gives the places of those that are left on each side."""
     sides = _flat(left), _flat(right)
+    if len(left) == len(right) and pc.sum(mixed(sides[0])) == pc.sum(mixed(sides[1])):  # spares an idle run
+        return pa.array([], pa.uint64()), pa.array([], pa.uint64())
     spare: tuple[list[pa.Array], list[pa.Array]] = [], []
     parts = 1 << (max(map(len, sides)) // _SORTED_AT_ONCE).bit_length()
     part_of = [pc.bit_wise_and(side, unsigned(parts - 1)).cast(pa.uint16()) for side in sides]

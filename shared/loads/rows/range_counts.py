@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shared.loads.rows.fingerprints import bits, joined, mixed, unsigned
-from shared.loads.rows.ranges import WIDE, Ranges, span, union, within
+from shared.loads.rows.ranges import WIDE, Ranges, extent, span, union, within
 
 # The start of a range, its rows, and a sum of hashes of their positions. Without rows, it has had some.
 COUNTS = pa.schema([("position", pa.int64()), ("rows", pa.int64()), ("sum", pa.uint64())])
@@ -21,7 +21,10 @@ class RangeCounts:
     def add(self, positions: pa.Array, *, counted: bool = True) -> None:
         """Counts rows, or only notes that their ranges have had some."""
         if size := len(positions):
-            sums = mixed(bits(positions)) if counted else pa.repeat(unsigned(0), size)
+            if size > _MOST_RANGES:  # which spares many rounds of grouping
+                ((start, end),) = extent(positions)
+                self.widen(len(str((end - start) // _MOST_RANGES)) - 1)
+            sums = mixed(bits(positions), rounds=1) if counted else pa.repeat(unsigned(0), size)
             rows = pa.table([positions, pa.repeat(int(counted), size), sums], names=COUNTS.names)
             self._group(joined([self.table, rows]))
 
