@@ -36,7 +36,7 @@ class AppWorkspace:
 
     @contextmanager
     def invocation(self, context: Context | None = None) -> Iterator[Workspace]:
-        """The host logs whatever a function raises, with its causes, and a driver's error may hold a secret.
+        """The host logs whatever a function raises, and an error or its cause may hold a secret or a row.
 
         Without the `context`, it drops the lines that the function's other threads log.
         """
@@ -44,7 +44,7 @@ class AppWorkspace:
         try:
             yield self()
         except Exception as error:
-            raise LakeloadError(describe_error(error)) from None
+            raise LakeloadError(describe_error(error).summary) from None
         finally:
             _invocation.reset(token)
 
