@@ -63,6 +63,29 @@ def test_an_answer_that_stays_in_the_file_does_not_answer_for_the_next_edit(lite
     assert lite.rows() == before
 
 
+@pytest.mark.parametrize("edit", ["id", "ledger_schema"])
+def test_an_old_unrelated_rows_does_not_answer_for_an_edit_that_is_undone(embedded, edit):
+    embedded.sql("CREATE TABLE orders (id int)", "INSERT INTO orders VALUES (1)")
+    embedded.write("a.csv", "id\n2\n")
+    answer = advised(embedded.failure(), "unrelated_rows")
+    embedded.configure(sink=answer)
+    embedded.load()
+    for value in ("etl", None):
+        embedded.connections["warehouse"]["ledger_schema"] = value if edit == "ledger_schema" else None
+        embedded.configure(sink=answer, id=value if edit == "id" else None)
+        follow(embedded, embedded.failure(), "--carry-over")
+        assert (embedded.load(), embedded.rows()) == ((0, 0), [(1,), (2,)])
+
+
+def test_after_a_trial_elsewhere_a_pipeline_can_take_over_from_data_factory(lite):
+    lite.copy({"table": "trial"}, cursor="id")
+    lite.load()
+    lite.sql("CREATE TABLE orders (id int, name varchar(20))", "INSERT INTO orders VALUES (1, 'Ann')")
+    lite.copy(cursor="id")
+    follow(lite, lite.failure(), "--set", VALUE="1")
+    assert (lite.copied(), lite.ids()) == (1, [1, 2])
+
+
 @pytest.mark.parametrize("answer", [["--carry-over"], ["--set", "2"]])
 def test_undoing_an_edit_does_not_resume_the_old_watermark(lite, answer):
     edited(lite)

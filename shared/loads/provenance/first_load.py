@@ -41,6 +41,9 @@ class FirstLoad:
     def code(self) -> str:
         """What an answer in pipelines.yaml must quote, so that it cannot answer for a later edit too."""
         workspace, (sequence, _, table) = self.workspace, self.name.partition(":")
+        # An edit that is undone must not find its first answer still valid.
+        if (found := self.registry.get(self.own.identity)) and found.use is Use.VACANT:
+            return _letters(8, found.stream, self.registry.location)
         if not table:
             return _letters(8, self.own.identity, self.registry.location)
         # One code serves a whole set of tables.
@@ -255,6 +258,11 @@ class FirstLoad:
                 f"{self.code_of(each)}`, or add `carry_over: {self.code_of(each)}` to the sink"
                 for each in usable[:_LISTED]
             ]
+        if all(each.place != self.own.place for each in self.candidates):
+            # The sink may be no renamed one, but the real one after a trial elsewhere.
+            loads = (self.registry.progress(each).last_load for each in self.candidates)
+            fix = self._cut_over_choice(max(filter(None, loads), default=None), by_start_from=False)
+            choices.append(f"Or they came by other means. {fix}")
         return (
             f"{name} has not loaded {self.registry.label} as it is configured now, and would load its source "
             f"from the start. But rows there came from {earlier}. Nothing was changed. "
@@ -262,22 +270,22 @@ class FirstLoad:
         )
 
     def _about_other_rows(self) -> str:
-        source, name = self.source, self.name
-        if isinstance(source, FileSource):
-            can = self.registry.is_cut_over(alone=not self._rivals)
-            fix = (
-                "To leave out the files that are loaded, set source.start_from to when that ended"
-                if can
-                else "They are from a ledger that is gone: restore the lakeload tables, or empty the table"
-            )
-        else:
-            last = f"the greatest {source.cursor} that is loaded" if source.cursor else "where they end"
-            fix = f"To go on after them, run `lakeload state {name} --set VALUE` with {last}"
-            fix += ", or set source.start_from beyond it" * (not source.takes_last_value)
+        fix = self._cut_over_choice()
+        if self.reads_files and not self.registry.is_cut_over(alone=not self._rivals):
+            fix = "They are from a ledger that is gone: restore the lakeload tables, or empty the table"
         return (
-            f"{self.registry.label} holds rows that no configured pipeline has loaded, so {name} might load "
-            f"them again. Nothing was changed. {fix}. {self._unrelated_choice}"
+            f"{self.registry.label} holds rows that no configured pipeline has loaded, so {self.name} might "
+            f"load them again. Nothing was changed. {fix}. {self._unrelated_choice}"
         )
+
+    def _cut_over_choice(self, last_load: datetime | None = None, *, by_start_from: bool = True) -> str:
+        source = self.source
+        if isinstance(source, FileSource):
+            limit = f", which must be after {last_load.isoformat(timespec='seconds')}" if last_load else ""
+            return f"To leave out the files that are loaded, set source.start_from to when that ended{limit}"
+        last = f"the greatest {source.cursor} that is loaded" if source.cursor else "where they end"
+        fix = f"To go on after them, run `lakeload state {self.name} --set VALUE` with {last}"
+        return fix + ", or set source.start_from beyond it" * (by_start_from and not source.takes_last_value)
 
     @property
     def _unrelated_choice(self) -> str:

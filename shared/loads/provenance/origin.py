@@ -93,8 +93,7 @@ class Origin:
         self._save(*(replace(each, use=Use.ANSWERED) for each in first.orphans))
 
     def _vacated(self, earlier: StreamRecord) -> list[StreamRecord]:
-        records = (each for each in self.registry.records() if each.stream == earlier.stream)
-        return [replace(it, stream=text_hash(it.identity, it.stream), use=Use.VACANT) for it in records]
+        return [each.vacated() for each in self.registry.records() if each.stream == earlier.stream]
 
     def _save(self, *others: StreamRecord, carried: StreamRecord | None = None, shared: bool = False) -> None:
         found = self.record()

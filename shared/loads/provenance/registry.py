@@ -32,6 +32,10 @@ class StreamRecord:
     ledger_schema: str | None = None  # set on one that was found in another ledger
     is_saved: bool = True  # False for a stream that is older than these records
 
+    def vacated(self) -> Self:
+        """Give the record that this identity keeps once its stream has passed to another."""
+        return replace(self, stream=text_hash(self.identity, self.stream), use=Use.VACANT)
+
     def stored(self) -> dict[str, Any]:
         return {
             name: value for name, value in vars(self).items() if name not in ("ledger_schema", "is_saved")

@@ -175,8 +175,9 @@ class TableRegistry(Registry):
             target = f"{self.ledger.name(definition)} ({', '.join(names)})"
             session.execute(f"INSERT INTO {target} SELECT {', '.join(names)} {rows}", [value])
             session.execute(f"DELETE {rows}", [value])
-        forget = f"DELETE FROM {theirs.name(TABLES)} WHERE table_key = ?"
-        session.execute(forget, [text_hash("origin", carried.identity)])
+        theirs.write_record(
+            session, text_hash("origin", carried.identity), _RECORD, carried.vacated().stored()
+        )
 
     def _take_over(self, session: Session, carried: StreamRecord) -> None:
         ledger, theirs, place = self.ledger, self._ledger_in(carried.ledger_schema), self.own.place
