@@ -1,0 +1,70 @@
+"""Each way to answer a message. One that the message does not offer gives False."""
+
+import re
+from datetime import UTC, datetime
+
+from tests.support.command import advised, follow
+
+
+def _by_command_or_in_the_file(feed, message, flag, option):
+    if flag not in message:
+        return False
+    if feed.random.random() < 0.5:
+        follow(feed.site, message, flag)
+    else:  # earlier answers stay, as the docs allow
+        feed.sink_options[option] = [*feed.sink_options.get(option, []), advised(message, option)[option]]
+    return True
+
+
+def carry_over(feed, message):
+    """It is the same data. Of several earlier states, take the one that names this source."""
+    choices = message.split("To go on from ")[1:]
+    ours = [each for each in choices if feed.known_as in each.partition(", run `")[0].casefold()]
+    if choices and len(ours) != 1:
+        return False
+    return _by_command_or_in_the_file(feed, ours[0] if ours else message, "--carry-over", "carry_over")
+
+
+def unrelated(feed, message):
+    """None of the sink's rows is in this source."""
+    return _by_command_or_in_the_file(feed, message, "--unrelated", "unrelated_rows")
+
+
+def set_watermark(feed, message):
+    """Go on after the last row that the sink has."""
+    if offered := "--set VALUE" in message:
+        follow(feed.site, message, "--set", VALUE=feed.last_copied())
+    return offered
+
+
+def start_from(seconds):
+    """The files from before this time are loaded."""
+
+    def answer(feed, message):
+        if offered := "start_from" in message:
+            feed.source_options["start_from"] = datetime.fromtimestamp(seconds, UTC).isoformat()
+        return offered
+
+    return answer
+
+
+def command(name):
+    """Run the command that the message names."""
+
+    def answer(feed, message):
+        if offered := f"`lakeload {name} " in message:
+            follow(feed.site, message, f"{name} ")
+        return offered
+
+    return answer
+
+
+def source_option(option, value):
+    """Set the option that the message names."""
+
+    def answer(feed, message):
+        if offered := bool(re.search(rf"{option}: {value}\b", message)):
+            feed.source_options[option] = value
+        return offered
+
+    return answer
