@@ -281,6 +281,53 @@ def test_two_edited_pipelines_of_one_table_each_pick_their_own_earlier_state(lit
     assert lite.ids() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("edit", ["table", "ledger_schema"])
+def test_each_pipeline_of_a_moved_table_is_stopped_though_it_has_lost_rows(embedded, edit):
+    embedded.connections |= {name: {"folder": f"inbox/{name}"} for name in ("north", "south")}
+    embedded.write("north/a.csv", "id\n1\n2\n")
+    embedded.write("south/a.csv", "id\n3\n")
+    pipelines = {name: files_from(name) for name in ("north", "south")}
+    embedded.write_config(pipelines=pipelines)
+    assert lakeload("run", project=embedded).code == 0
+    embedded.sql("DELETE FROM orders WHERE id = 1")
+    if edit == "table":
+        rename_table(embedded, "orders", table := "sales")
+    else:
+        embedded.connections["warehouse"]["ledger_schema"], table = "etl", "orders"
+    for each in pipelines.values():
+        each["sink"]["table"] = table
+    embedded.write_config(pipelines=pipelines)
+    for name in pipelines:
+        choices = embedded.failure(name).split("To go on")[1:]
+        follow(
+            embedded, next(it for it in choices if len(choices) == 1 or f"{name} to" in it), "--carry-over"
+        )
+        assert embedded.load(name) == (0, 0)
+    assert embedded.rows(table) == [(2,), (3,)]
+
+
+def test_each_pipeline_of_a_renamed_lake_folder_is_stopped(tmp_path, sqlite_url):
+    with Site(tmp_path, sqlite_url) as site:
+        for id, name in enumerate(["north", "south"]):
+            site.sql(f"CREATE TABLE {name} (id int PRIMARY KEY)", f"INSERT INTO {name} VALUES ({id})")
+
+        def export_to(path):
+            sink = {"connection": "lake", "path": path}
+            source = {"connection": "warehouse", "cursor": "id"}
+            site.write_config(
+                pipelines={it: {"source": source | {"table": it}, "sink": sink} for it in ("north", "south")}
+            )
+
+        export_to("first/")
+        assert lakeload("run", project=site).code == 0
+        site.rename("first", "out")
+        export_to("out/")
+        for name in ("north", "south"):
+            follow(site, site.failure(name), "--carry-over")
+            site.load(name)
+        assert site.ids() == [0, 1]
+
+
 def test_one_step_carries_over_a_whole_set_of_tables(lite):
     lite.change("CREATE TABLE other (id int PRIMARY KEY)", "INSERT INTO other VALUES (7)")
     tables = {"tables": ["*"], "source": {"connection": "crm", "cursor": "id"}}

@@ -140,10 +140,14 @@ class FirstLoad:
             return []
         here = [it for it in self._records if it.place == self.own.place and it.use is Use.ACTIVE]
         found = [it for it in here if (self._has_our_files if self.is_owned(it) else self._has_begun)(it)]
-        if found or not self._has_other_rows:
+        if found:
             return found
         renamed = [it for it in self._records if it.source == self.own.source and not self.is_owned(it)]
         elsewhere = [it for it in self.registry.records_elsewhere() if it.use is Use.ACTIVE]
+        if not self._has_other_rows:  # counts cannot show our rows once a neighbour has been carried over
+            former = self.registry.former_places()
+            renamed = [each for each in renamed if each.place in former]
+            elsewhere = [each for each in elsewhere if each.source == self.own.source]
         return [each for each in elsewhere or renamed if self._has_begun(each)]
 
     @property
@@ -296,5 +300,9 @@ class FirstLoad:
 
 
 def _shown(record: StreamRecord) -> str:
-    text = record.description if len(record.description) < 200 else f"{record.description[:197]}..."
+    text = (
+        record.description
+        if len(record.description) < 200
+        else f"{record.description[:120]}...{record.description[-77:]}"
+    )
     return text + (f" (ledger in {record.ledger_schema})" if record.ledger_schema else "")

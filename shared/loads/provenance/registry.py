@@ -88,6 +88,13 @@ class Registry(ABC):
         """List this sink's streams in other ledgers."""
         return []
 
+    def former_places(self) -> set[str]:
+        """List the sinks from which a stream was carried over to this one, as after a rename."""
+        records = self.records()
+        here = {each.stream for each in records if each.place == self.own.place}
+        vacant = (each for each in records if each.use is Use.VACANT and each.place != self.own.place)
+        return {it.place for it in vacant if any(replace(it, stream=id).vacated() == it for id in here)}
+
     @abstractmethod
     def progress(self, record: StreamRecord) -> Progress:
         """Tell what a stream has loaded."""

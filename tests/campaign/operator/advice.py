@@ -17,9 +17,9 @@ def _by_command_or_in_the_file(feed, message, flag, option):
 
 
 def carry_over(feed, message):
-    """It is the same data. Of several earlier states, take the one that names this source."""
+    """It is the same data. Of several earlier states, take the one that names this source and sink."""
     choices = message.split("To go on from ")[1:]
-    ours = [each for each in choices if feed.known_as in each.partition(", run `")[0].casefold()]
+    ours = [it for it in choices if set(feed.known_as) <= set(re.findall(r"\w+", it.partition(", run `")[0]))]
     if choices and len(ours) != 1:
         return False
     return _by_command_or_in_the_file(feed, ours[0] if ours else message, "--carry-over", "carry_over")
@@ -34,6 +34,13 @@ def set_watermark(feed, message):
     """Go on after the last row that the sink has."""
     if offered := "--set VALUE" in message:
         follow(feed.site, message, "--set", VALUE=feed.last_copied())
+    return offered
+
+
+def add_columns(feed, message):
+    """A table whose name or ledger has changed may count as the user's own, which gains no column unasked."""
+    if offered := "set sink.new_columns to add" in message and feed.site.sink.has_moved:
+        feed.sink_options["new_columns"] = "add"
     return offered
 
 

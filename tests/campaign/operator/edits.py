@@ -119,6 +119,7 @@ def edit_id(operator, feed):
 @change("set or remove ledger_schema", writes_table, 1.5)
 def edit_ledger_schema(operator, feed):
     site = feed.site
+    site.sink.has_moved = True
     if site.sink.connection_options.pop("ledger_schema", None) is None:
         is_database = site.scenario.dialect == "mysql"
         schema = Database(site, "mysql", "").url.rpartition("/")[2] if is_database else "etl"

@@ -25,7 +25,7 @@ class Feed:
         self.ids = itertools.count(first_id)
         self.options, self.source_options, self.sink_options = {}, {}, {}
         self.in_sink = []  # as of the last run
-        self.known_as = tag  # what a message calls the source that was last loaded
+        self.known_as = []  # the names of the source and the sink at the last run
 
     def row(self, id=None):
         version = self.site.number()
@@ -36,4 +36,4 @@ class Feed:
 
     def loaded(self):
         """Note that a run has succeeded."""
-        self.in_sink = self.meant()
+        self.in_sink, self.known_as = self.meant(), [*self.names(), self.site.sink.name]

@@ -33,6 +33,9 @@ class FileFeed(Feed):
     def connection(self):
         return self.storage.connection
 
+    def names(self):
+        return [self.storage.name]
+
     def config(self):
         return {"connection": self.connection_name, "files": f"{self.folder}/{self.pattern}"}
 
@@ -73,7 +76,6 @@ class FileFeed(Feed):
 
     def loaded(self):
         super().loaded()
-        self.known_as = self.storage.name
         for delivery in self.deliveries:
             delivery.is_loaded = True
 

@@ -63,6 +63,8 @@ class Operator:
             for patience in reversed(range(MOST_ANSWERS + 1)):
                 if (message := self._run_once(feed)) is None:
                     break
+                if patience and advice.add_columns(feed, message):
+                    continue
                 if not answers:
                     raise Finding(f"a needless stop: {message}")
                 if not patience:

@@ -28,6 +28,9 @@ class RowFeed(Feed):
         self.site.settings[self.tag.upper()] = self.database.url
         return {"database": f"${{{self.tag.upper()}}}"}
 
+    def names(self):
+        return [self.table]
+
     def config(self):
         relation = {"query": self.query.format(self.table)} if self.query else {"table": self.table}
         return {"connection": self.connection_name, **relation} | (

@@ -10,7 +10,7 @@ from tests.campaign.operator.places import Database
 
 
 class TableSink:
-    connection_name = "warehouse"
+    connection_name, has_moved = "warehouse", False
 
     def __init__(self, site):
         self.site, self.name = site, "orders"
@@ -32,7 +32,7 @@ class TableSink:
 
     def rename(self, name):
         self.database.rename_table(self.name, name)
-        self.name = name
+        self.name, self.has_moved = name, True
 
 
 class LakeSink:
