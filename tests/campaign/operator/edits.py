@@ -181,7 +181,7 @@ def _begin_new_sink(site):
 @change("point at a new, empty sink", weight=0.5)
 def new_sink(operator, feed):
     _begin_new_sink(feed.site)
-    twins = reads_files(feed) and feed.site.mode == "append"
+    twins = reads_files(feed) and any(each.has_twins for each in feed.site.feeds)
     operator.run(*[advice.source_option("duplicates", "load")] * twins)
 
 
@@ -191,7 +191,7 @@ def _can_take_over(feed):
         writes_table(feed)
         and site.mode == "append"
         and len(site.feeds) == 1
-        and site.scenario.source != "whole"
+        and (reads_files(feed) or feed.cursor)
     )
 
 

@@ -58,6 +58,11 @@ class FileFeed(Feed):
     def present(self):
         return [each for each in self.deliveries if each.path]
 
+    @property
+    def has_twins(self):
+        """Whether two files with equal rows are both meant to load."""
+        return len({tuple(each.rows) for each in self.present}) < len(self.present)
+
     def pick(self):
         """Choose a file that is loaded, and tidy its copies away."""
         delivery = self.random.choice([each for each in self.present if each.is_loaded])

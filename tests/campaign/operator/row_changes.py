@@ -19,6 +19,12 @@ def _has_rows_to_spare(feed):
     return reads_rows(feed) and len(feed.rows) > 4
 
 
+def _can_repeat_ids(feed):
+    """An append cannot where the id is the cursor, or has become the table's key."""
+    appends = _has_rows_to_spare(feed) and feed.site.mode == "append" and feed.cursor
+    return feed.cursor == feed.site.scenario.source == "stamp" if appends else _has_rows_to_spare(feed)
+
+
 def _appends_by_id(feed):
     return reads_rows(feed) and feed.cursor == "id" and feed.site.mode == "append"
 
@@ -49,11 +55,7 @@ def change_cursor(operator, feed):
     operator.run(advice.set_watermark)
 
 
-@change(
-    "update rows",
-    lambda feed: _has_rows_to_spare(feed) and feed.site.scenario.source != "id" != feed.cursor,
-    2,
-)
+@change("update rows", lambda feed: _can_repeat_ids(feed) and feed.cursor != "id", 2)
 def update(operator, feed):
     feed.write([feed.row(id) for id in feed.random.sample(list(feed.rows), 2)])
     feed.has_updates = True
@@ -99,14 +101,7 @@ def restore(operator, feed):
     operator.run()
 
 
-def _can_hold_an_id_twice(feed):
-    """An append that began by id has made the id its table's key. `reuse_ids_unseen` is for that."""
-    return _has_rows_to_spare(feed) and not (
-        feed.site.mode == "append" and "id" in (feed.cursor, feed.site.scenario.source)
-    )
-
-
-@change("restore the source, which uses ids again", _can_hold_an_id_twice, 2)
+@change("restore the source, which uses ids again", _can_repeat_ids, 2)
 def restore_and_reuse(operator, feed):
     operator.run()
     lost = _lose_newest(feed)
