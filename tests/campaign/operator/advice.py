@@ -55,15 +55,24 @@ def start_from(seconds):
     return answer
 
 
-def command(name):
+def command(name, **placeholders):
     """Run the command that the message names."""
 
     def answer(feed, message):
         if offered := f"`lakeload {name} " in message:
-            follow(feed.site, message, f"{name} ")
+            follow(feed.site, message, f"{name} ", **placeholders)
         return offered
 
     return answer
+
+
+def delete_copies(feed, message):
+    """Delete each file that the message holds and that is meant as a copy."""
+    held = [(each, path) for each in feed.deliveries for path in each.copies if f"{path}: " in message]
+    for delivery, path in held if (offered := "delete it" in message) else ():
+        delivery.copies.remove(path)
+        feed.storage.delete(path)
+    return offered and bool(held)
 
 
 def source_option(option, value):

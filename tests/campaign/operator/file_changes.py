@@ -120,8 +120,12 @@ def link(operator, feed):
 def _decline_copy(operator, feed, delivery, path):
     delivery.copies.append(path)
     _mean(feed, "duplicates", "skip")
-    answers = [advice.source_option("duplicates", "skip"), advice.command("skip")]
-    operator.run(*feed.random.sample(answers, 2))
+    answers = [
+        advice.source_option("duplicates", "skip"),
+        advice.command("skip", PATH=path),
+        advice.delete_copies,
+    ]
+    operator.run(feed.random.choice(answers))
 
 
 @change(
@@ -132,7 +136,8 @@ def send_equal_rows(operator, feed):
     _mean(feed, "duplicates", "load")
     feed.deliveries.append(delivery := Delivery(feed.pick().rows, feed.new_path()))
     feed.upload(delivery)
-    operator.run(advice.source_option("duplicates", "load"))
+    answers = [advice.source_option("duplicates", "load"), advice.command("backfill", PATH=delivery.path)]
+    operator.run(feed.random.choice(answers))
 
 
 @change("correct a file", reads_files, 2)

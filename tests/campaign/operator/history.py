@@ -77,7 +77,11 @@ class Operator:
         is_harmless = replaces(feed) or not (
             reads_files(feed) or (feed.cursor and self.site.mode == "append")
         )
-        self.run(*[advice.carry_over] * (not is_harmless))
+        # A copy that was skipped once is asked about again by a new ledger, or if it has a new date.
+        has_copies = reads_files(feed) and any(
+            it.copies for each in self.site.feeds for it in each.deliveries
+        )
+        self.run(*[advice.carry_over] * (not is_harmless), *[advice.delete_copies] * has_copies)
 
     def run_unanswered(self):
         """Run in the middle of a change. It may stop."""
