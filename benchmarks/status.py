@@ -23,7 +23,7 @@ from shared.flows.launching import run_pipeline
 from shared.loads.files.ledger import Action, Change, version_id
 from shared.loads.identifiers import new_id
 from shared.operations.explaining import Verdict, explain
-from shared.operations.ledgers import entries_at, file_loader
+from shared.operations.ledgers import route_of
 from shared.operations.status import Health, status
 from shared.web.exchange import Request
 from shared.web.site import respond
@@ -62,14 +62,14 @@ def fill_lake(lake: Path, files: int) -> None:
 
 def fill_ledger(workspace: Workspace, run_id: str) -> None:
     """Records the old files as loaded by one run, as the first file is. Their rows are left out."""
-    route = file_loader(workspace, NAME).route
-    model = entries_at(route, [FIRST])[FIRST]
+    route = route_of(workspace, NAME)
+    model = route.ledger.entries([FIRST])[FIRST]
 
     def changes() -> Iterator[Change]:
         assert model.content is not None
         for file in route.lake.files("old/"):
             id = new_id()
-            content = replace(model.content, object_id=id, name_id=id, rows_id=id)
+            content = replace(model.content, content_id=id, rows_id=id)
             entry = replace(
                 model, path=file.path, etag=file.etag, version_id=version_id(file), content=content
             )
@@ -78,7 +78,7 @@ def fill_ledger(workspace: Workspace, run_id: str) -> None:
     waiting = changes()
     for some in itertools.batched(waiting, 50_000):
         with route.database.transaction() as session:
-            route.ledger.claim(session, some, run_id)
+            route.ledger.write(session, some, run_id)
 
 
 def fill_run_log(workspace: Workspace, runs: int) -> None:

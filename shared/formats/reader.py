@@ -1,8 +1,10 @@
 """A file's bytes as raw records, whatever its format. Each format's library is imported when it is met."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import BinaryIO, cast
 
 from shared.config.reading import Format, ReadOptions
@@ -27,6 +29,30 @@ _FORMATS: dict[str, Format] = {
 }
 _COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "zip": "zip"}
 _UNREAD = {"7z", "avro", "bz2", "doc", "docx", "orc", "pdf", "png", "rar", "tar", "tgz", "xml", "xz"}
+
+
+class ContentObserver(ABC):
+    """Marks a compressed stream that wants to see what is unpacked from it."""
+
+    @abstractmethod
+    def observe(self, part: BinaryIO) -> AbstractContextManager[BinaryIO]:
+        """Wrap the unpacked content, or that of one member of a zip, while it is read."""
+
+
+def _observed(stream: BinaryIO, part: BinaryIO) -> AbstractContextManager[BinaryIO]:
+    return stream.observe(part) if isinstance(stream, ContentObserver) else nullcontext(part)
+
+
+def read_content(stream: BinaryIO, name: str, options: ReadOptions, size: int) -> Iterator[bytes]:
+    """Unpack a compressed file, or each data member of a zip, in pieces of `size`. Raises BadData."""
+    if (compression := compression_of(name, options)) != "zip":
+        with decompressed(stream, compression) as content:
+            yield from iter(partial(content.read, size), b"")
+        return
+    with opened_zip(stream) as archive:
+        for entry in data_members(archive, options.members):
+            with archive.open(entry) as member:
+                yield from iter(partial(member.read, size), b"")
 
 
 def read_records(
@@ -60,10 +86,10 @@ def is_delimited(name: str, options: ReadOptions) -> bool:
 
 
 def is_line_based(name: str, options: ReadOptions) -> bool:
-    """Whether bytes added to the end of the file are records added to the end of its table."""
+    """Whether bytes added to the end of the content are records added to the end of its table."""
     return (
         format_of(name, options) in ("csv", "tsv", "jsonl")
-        and compression_of(name, options) == "none"
+        and compression_of(name, options) != "zip"
         and b"\r\n,".decode(options.encoding, "replace") == "\r\n,"
     )
 
@@ -117,7 +143,7 @@ def _read_compressed(
     if not stream.read(1):  # an empty file is not a Zstandard frame
         return
     stream.seek(0)
-    with decompressed(stream, compression_of(name, options)) as inner:
+    with decompressed(stream, compression_of(name, options)) as content, _observed(stream, content) as inner:
         yield from _read_packed(inner, name, options, names)
 
 
@@ -132,8 +158,8 @@ def _read_zip(stream: BinaryIO, options: ReadOptions, names: Sequence[str]) -> I
                     f"{member} is an archive inside a zip; unpack it, or leave it out with `members`"
                 )
             try:
-                with archive.open(entry) as inner:
-                    for records in _read_packed(cast(BinaryIO, inner), member, options, names):
+                with archive.open(entry) as content, _observed(stream, cast(BinaryIO, content)) as inner:
+                    for records in _read_packed(inner, member, options, names):
                         bad = tuple(
                             replace(row, reason=f"{row.reason} (in {member})") for row in records.malformed
                         )

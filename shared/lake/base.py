@@ -40,10 +40,6 @@ class Lake(ABC):
     @abstractmethod
     def stat(self, path: str) -> LakeFile | None: ...
 
-    def lineage(self, file: LakeFile) -> str | None:
-        """What only this file has, through any write and rename, if the lake can tell. Raises FileChanged."""
-        return None
-
     @abstractmethod
     def read_many(self, files: Sequence[LakeFile]) -> Sequence[bytes | FileChanged | FileUnavailable]:
         """The whole content of just these versions of small files, fetched side by side."""

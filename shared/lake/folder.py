@@ -16,7 +16,6 @@ from typing import BinaryIO
 
 from shared.errors import FileChanged, FileUnavailable, LakeloadError, TransientError
 from shared.lake.base import Lake, LakeFile
-from shared.lake.lineage import inode_and_birth
 from shared.lake.streams import VersionStream
 
 log = logging.getLogger("lakeload")
@@ -60,15 +59,6 @@ class FolderLake(Lake):
         if file is None:
             self._require_root()
         return file
-
-    def lineage(self, file: LakeFile) -> str | None:
-        if "\ufffd" in file.path:  # it may stand for bytes that are not UTF-8
-            return None
-        with _reading(file):
-            inode, birth = inode_and_birth(os.path.join(self.root, file.path))
-        if not file.etag.startswith(f"{inode}-"):
-            raise FileChanged(f"{file.path} was replaced after it was listed")
-        return f"{inode} {birth}" if inode and birth else None
 
     def read_many(self, files: Sequence[LakeFile]) -> list[bytes | FileChanged | FileUnavailable]:
         contents: list[bytes | FileChanged | FileUnavailable] = []

@@ -12,7 +12,7 @@ from shared.loads.provenance.origin import origin_of
 from shared.loads.units import Loader, RunContext
 from shared.retrying import retry
 from shared.workspace import Workspace
-lazy from shared.loads.files.loader import FileLoader
+lazy from shared.loads.files.loader import TableFileLoader
 lazy from shared.loads.lakes.file_loader import LakeFileLoader
 lazy from shared.loads.lakes.row_loader import LakeRowLoader
 lazy from shared.loads.rows.loader import RowLoader
@@ -35,7 +35,7 @@ def loader_for(workspace: Workspace, name: str) -> Loader:
             return LakeRowLoader(workspace, name)
         if not isinstance(step.source, FileSource):
             return RowLoader(workspace, name)
-        return FileLoader(workspace, name)
+        return TableFileLoader(workspace, name)
 
     # A command in another process may hand the pipeline an earlier stream.
     stream = None if isinstance(step, SqlPipeline) else origin_of(workspace, name).stream

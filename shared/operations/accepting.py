@@ -8,7 +8,7 @@ from shared.loads.engine import carry_out
 from shared.loads.lifecycle import begin_run
 from shared.loads.shrink_guard import ACCEPT_COMMAND
 from shared.loads.units import ACCEPTED
-from shared.operations.books import book_of, reads_files
+from shared.operations.ledgers import ledger_of, reads_files
 from shared.operations.paths import lake_path
 from shared.operations.proposals import Proposal, under_way
 from shared.operations.steering import retry
@@ -19,7 +19,7 @@ def accept(workspace: Workspace, name: str, paths: Sequence[str] = ()) -> Propos
     """Proposes a run in which the guard lets these files through; by default, all that it has refused."""
     workspace.pipeline(name)
     if reads_files(workspace, name):
-        entries = book_of(workspace, name).all_entries()
+        entries = ledger_of(workspace, name).all_entries()
         refused = {each.path: each.reason or "" for each in entries}
         if paths:
             refused = {path: refused.get(path, "") for path in (lake_path(workspace, name, p) for p in paths)}

@@ -11,13 +11,15 @@ from shared.errors import ConfigError, LakeloadError
 from shared.flows.launching import run_pipeline
 from shared.lake.base import LakeFile
 from shared.loads.engine import carry_out
-from shared.loads.files.ledger import Entry, Status
+from shared.loads.files.file_ledger import FileLedger
+from shared.loads.files.ledger import Entry, Status, was_read
 from shared.loads.files.route import Route
+from shared.loads.files.table_ledger import TableLedger
 from shared.loads.lifecycle import begin_run
 from shared.loads.rows.backfill import source_with_range
 from shared.loads.rows.loader import RowLoader
 from shared.loads.units import Unit
-from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
+from shared.operations.ledgers import ledger_of, reads_files, route_of
 from shared.operations.paths import lake_path
 from shared.operations.proposals import Proposal, between_runs, listing, under_way
 from shared.operations.states import row_loader
@@ -68,56 +70,63 @@ def _of_rows(workspace: Workspace, name: str, start: str | None, end: str | None
 def _of_files(
     workspace: Workspace, name: str, start: str | None, end: str | None, paths: Sequence[str]
 ) -> Proposal:
-    book = book_of(workspace, name)
-    files = _chosen(book, [lake_path(workspace, name, path) for path in paths], start, end)
-    entries = book.entries([file.path for file in files])
+    ledger = ledger_of(workspace, name)
+    files = _chosen(ledger, [lake_path(workspace, name, path) for path in paths], start, end)
+    entries = ledger.entries([file.path for file in files])
     known = [(file, entries[file.path]) for file in files if file.path in entries]
     if not paths:
-        known = [(file, entry) for file, entry in known if not book.is_given_up(entry)]
+        known = [(file, entry) for file, entry in known if not (entry.is_given_up or entry.is_copy)]
     if not known:
         raise LakeloadError(f"No run of {name} has seen a file in that range; `lakeload run` loads new files")
-    if isinstance(book, TableBook):
-        _require_findable(book.route, [entry for _, entry in known])
+    if isinstance(ledger, TableLedger):
+        _require_findable(route_of(workspace, name), [entry for _, entry in known])
     rows = sum(content.row_count for _, entry in known if (content := was_read(entry)))
     effects = [
         f"Load these files ({len(known):,}) in place of the rows that they gave before ({rows:,}):",
         *listing([file.path for file, _ in known]),
     ]
-    if skipped := sum(entry.status is Status.SKIPPED and not was_read(entry) for _, entry in known):
+    if skipped := sum(
+        entry.status is Status.SKIPPED and not (was_read(entry) or entry.is_copy) for _, entry in known
+    ):
         effects.append(
             f"Some were skipped ({skipped:,}); rows of theirs that were loaded by other means may be doubled."
         )
-    if (mode := book.discovery.pipeline.sink.mode) == "replace":
+    if copies := sum(entry.is_copy for _, entry in known):
+        effects.append(f"Some repeat a loaded file ({copies:,}); their rows are loaded a second time.")
+    if (mode := ledger.discovery.pipeline.sink.mode) == "replace":
         effects.append("The sink's mode is replace, so all the other files are loaded again too.")
-    if mode == "upsert" and isinstance(book, TableBook) and (rivals := _rivals(book, known)):
+    if (
+        mode == "upsert"
+        and isinstance(ledger, TableLedger)
+        and (rivals := _rivals(route_of(workspace, name), known))
+    ):
         effects.append(f"Merge again the files that may hold newer rows for their keys ({len(rivals):,}).")
         known += rivals
 
     def apply() -> Run:
         with between_runs(workspace, name):
-            book.load_again(known)
+            ledger.load_again(known)
         return run_pipeline(workspace, name)  # skipped if another run has come in between, and loads them
 
     return Proposal(effects, apply)
 
 
-def _rivals(book: TableBook, chosen: Sequence[tuple[LakeFile, Entry]]) -> list[tuple[LakeFile, Entry]]:
+def _rivals(route: Route, chosen: Sequence[tuple[LakeFile, Entry]]) -> list[tuple[LakeFile, Entry]]:
     """Where a key's row was deleted by hand, an old file by itself would bring back an old row."""
-    route, paths = book.route, {file.path for file, _ in chosen}
-    files = [file for file in book.discovery.files() if file.path not in paths]
-    entries = book.entries([file.path for file in files])
+    ledger, paths = route.ledger, {file.path for file, _ in chosen}
+    files = [file for file in ledger.discovery.files() if file.path not in paths]
+    entries = ledger.entries([file.path for file in files])
     others = [(file, entries[file.path]) for file in files if file.path in entries]
     others = [(file, entry) for file, entry in others if entry.status is Status.LOADED]
     ids = {entry.path: (entry.content and entry.content.rows_id) or 0 for _, entry in (*chosen, *others)}
-    with route.database.transaction(read_only=True) as session:
-        loads = route.ledger.past_loads(session, list(ids.values()))
-    place = {path: bytes(loads[id]["precedence"]) for path, id in ids.items() if id in loads}
+    loads = ledger.precedences(set(ids.values()))
+    place = {path: loads[id] for path, id in ids.items() if id in loads}
     oldest = b"" if route.fitter.sink.order_by else min(place.get(path, b"") for path in paths)
     return [(file, entry) for file, entry in others if place.get(file.path, oldest) >= oldest]
 
 
-def _chosen(book: Book, paths: Sequence[str], start: str | None, end: str | None) -> list[LakeFile]:
-    discovery = book.discovery
+def _chosen(ledger: FileLedger, paths: Sequence[str], start: str | None, end: str | None) -> list[LakeFile]:
+    discovery = ledger.discovery
     timezone = discovery.pipeline.timezone
     first, last = start and _moment(start, timezone), end and _moment(end, timezone, last=True)
     if first and last and last < first:

@@ -31,7 +31,7 @@ from shared.loads.rows.source import open_row_source
 from shared.loads.tables.own_tables import own_tables
 from shared.loads.tables.shapes import Fitter, Shape
 from shared.operations import permissions
-from shared.operations.ledgers import file_loader, has_ledger
+from shared.operations.ledgers import loads_files_into_table, route_of
 from shared.operations.needs import ledger_connections, sink_rights
 from shared.redaction import describe_error
 from shared.workspace import Workspace
@@ -222,8 +222,8 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
     if is_new:
         return f"table {wanted} will be created"
     origin_of(workspace, name).check()
-    if has_ledger(workspace, name):
-        route = file_loader(workspace, name).route
+    if loads_files_into_table(workspace, name):
+        route = route_of(workspace, name)
         if (shape := route.sink.shape()).table and sink.mode == "upsert":
             route.fitter.key(shape)
             route.fitter.order_by(shape)

@@ -10,12 +10,13 @@ from shared.control.pauses import Pauses
 from shared.errors import LakeloadError
 from shared.lake.base import LakeFile
 from shared.loads.files.discovery import discover
-from shared.loads.files.ledger import Entry, Status
+from shared.loads.files.file_ledger import FileLedger
+from shared.loads.files.ledger import LOADS, Entry, Status, was_read
 from shared.loads.files.route import Route
-from shared.loads.files.versions import LOADS
+from shared.loads.files.table_ledger import TableLedger
 from shared.loads.identifiers import text_hash
 from shared.loads.tables.own_tables import HISTORY
-from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
+from shared.operations.ledgers import ledger_of, reads_files, route_of
 from shared.operations.paths import lake_path
 from shared.redaction import describe_error
 from shared.workspace import Workspace
@@ -85,20 +86,22 @@ def _pattern(workspace: Workspace, name: str) -> str:
 
 def _of_pipeline(workspace: Workspace, name: str, path: str) -> Explanation:
     try:
-        book = book_of(workspace, name)
-        if refusal := book.discovery.why_not(path):
+        ledger = ledger_of(workspace, name)
+        if refusal := ledger.discovery.why_not(path):
             return Explanation(name, path, Verdict.UNMATCHED, refusal)
-        entry, file = book.entries([path]).get(path), book.discovery.lake.stat(path)
-        verdict, reason = _verdict(book, path, file, entry)
+        entry, file = ledger.entries([path]).get(path), ledger.discovery.lake.stat(path)
+        verdict, reason = _verdict(ledger, path, file, entry)
         if verdict is Verdict.WAITING:
             reason = f"{reason}; {_next_chance(workspace, name)}"
-        return _with_past(book, Explanation(name, path, verdict, reason), entry)
+        return _with_past(workspace, ledger, Explanation(name, path, verdict, reason), entry)
     except LakeloadError as error:
         return Explanation(name, path, Verdict.UNKNOWN, describe_error(error))
 
 
-def _verdict(book: Book, path: str, file: LakeFile | None, entry: Entry | None) -> tuple[Verdict, str | None]:
-    discovery = book.discovery
+def _verdict(
+    ledger: FileLedger, path: str, file: LakeFile | None, entry: Entry | None
+) -> tuple[Verdict, str | None]:
+    discovery = ledger.discovery
     if file is None:
         if was_read(entry):
             return Verdict.LOADED, "it is no longer in the source"
@@ -115,9 +118,9 @@ def _verdict(book: Book, path: str, file: LakeFile | None, entry: Entry | None) 
         return Verdict.WAITING, entry.reason or "it is to be merged again"
     if entry and entry.status is not Status.GONE:
         return Verdict.WAITING, "it was written again after a run last saw it"
-    if (start := discovery.start_from) and file.modified < start and not book.has_begun():
+    if (start := discovery.start_from) and file.modified < start and not ledger.has_begun():
         return Verdict.SKIPPED, f"it is older than start_from, {start.isoformat()}"
-    if discovery.pipeline.sink.mode == "replace" and isinstance(book, TableBook):
+    if discovery.pipeline.sink.mode == "replace" and isinstance(ledger, TableLedger):
         return Verdict.WAITING, "no snapshot has it yet, and one file that is set aside holds back the rest"
     return Verdict.WAITING, "no run has taken it yet"
 
@@ -133,15 +136,17 @@ def _next_chance(workspace: Workspace, name: str) -> str:
     return f"the next run does, or `lakeload run {name}`"
 
 
-def _with_past(book: Book, found: Explanation, entry: Entry | None) -> Explanation:
-    if isinstance(book, TableBook) and entry:
-        found = replace(found, history=_history(book.route, entry.path))
+def _with_past(
+    workspace: Workspace, ledger: FileLedger, found: Explanation, entry: Entry | None
+) -> Explanation:
+    if isinstance(ledger, TableLedger) and entry and (name := found.pipeline):
+        found = replace(found, history=_history(route_of(workspace, name), entry.path))
     if not entry or not (content := was_read(entry)):
         return found
     found = replace(found, rows=content.row_count)
     if load := next((event for event in found.history if event.action in LOADS), None):
         return replace(found, loaded_at=load.at, run=load.run)
-    if not isinstance(book, TableBook):
+    if not isinstance(ledger, TableLedger):
         found = replace(found, output=content.rows_path)
     if entry.status is not Status.LOADED or not entry.recorded_at:
         return found

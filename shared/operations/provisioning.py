@@ -9,7 +9,7 @@ from shared.config.pipelines import Pipeline
 from shared.config.table_sink import TableSink
 from shared.databases.tables import TableName
 from shared.errors import ConfigError, LakeloadError
-from shared.loads.files.loader import FileLoader
+from shared.loads.files.loader import TableFileLoader
 from shared.loads.loaders import loader_for
 from shared.loads.rows.loader import RowLoader
 from shared.loads.tables.merging import Merge
@@ -90,18 +90,20 @@ def _source(script: Script, name: str, source: DatabaseSource) -> None:
 
 def _sink(script: Script, workspace: Workspace, name: str, sink: TableSink) -> None:
     loader = loader_for(workspace, name)
-    assert isinstance(loader, FileLoader | RowLoader)
+    assert isinstance(loader, TableFileLoader | RowLoader)
     wanted = script.database.table_name(sink.table)
     if (table := script.find(wanted)) is None and not script.creates(wanted):
         try:
-            shape = sketch_files(loader.route) if isinstance(loader, FileLoader) else sketch_rows(loader)
+            shape = sketch_files(loader.route) if isinstance(loader, TableFileLoader) else sketch_rows(loader)
             trouble = "its source has no rows yet"
         except LakeloadError as error:
             shape, trouble = Shape(), describe_error(error)
         if shape.table is None:
             script.comment(f"Create table {wanted}, then run this command again. It is left out: {trouble}")
             return
-        basis = f"up to {SAMPLED} of its newest files" if isinstance(loader, FileLoader) else "its source"
+        basis = (
+            f"up to {SAMPLED} of its newest files" if isinstance(loader, TableFileLoader) else "its source"
+        )
         script.comment(f"The types of {wanted} fit {basis}. Leave room: lakeload cannot widen them.")
         script.create(shape.table, [[FILE_COLUMN]] if shape.has_file_column else [])
     # A backfill deletes, in every mode.
@@ -110,7 +112,7 @@ def _sink(script: Script, workspace: Workspace, name: str, sink: TableSink) -> N
         script.comment(f"If {name} fills the identity column of {wanted}, grant also ALTER on that table.")
     if sink.mode == "upsert":
         script.grant_staging()
-        route = loader.route if isinstance(loader, FileLoader) else None
+        route = loader.route if isinstance(loader, TableFileLoader) else None
         if table and route and (keys := Merge(route.sink, route.fitter, Shape(table)).keys_table):
             if script.find(keys.name) is None:
                 script.create(keys)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shared.control.runs import Run, RunStatus
 from shared.loads.tables.own_tables import HISTORY
-from shared.operations.ledgers import file_loader, has_ledger
+from shared.operations.ledgers import loads_files_into_table, route_of
 from shared.workspace import Workspace
 
 _SET_ASIDE, _LOADED = "('set_aside', 'held')", "('loaded', 'replaced', 'extended')"
@@ -21,9 +21,9 @@ class RunFile:
 
 def files_of_run(workspace: Workspace, run: Run, limit: int = 100) -> list[RunFile]:
     """Up to `limit` of the files that a run set aside or loaded, in that order."""
-    if not has_ledger(workspace, run.name):
+    if not loads_files_into_table(workspace, run.name):
         return []
-    route = file_loader(workspace, run.name).route
+    route = route_of(workspace, run.name)
     if not route.stream.own.exist():
         return []
     # Without ORDER BY, which would sort all that a large run loaded.

@@ -4,7 +4,7 @@ from shared.columns import Column
 from shared.control.clock import utc_now
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.discovery import oldest_first
-from shared.loads.files.ledger import Action
+from shared.loads.files.ledger import BY_HAND, Action
 from shared.loads.files.route import Route
 from shared.loads.files.rows import FileRows
 from shared.loads.rows.cursor_source import CursorSource
@@ -12,7 +12,6 @@ from shared.loads.rows.fitting import Fitting
 from shared.loads.rows.loader import RowLoader
 from shared.loads.tables.shapes import Shape
 from shared.loads.tables.sink_table import SinkTable
-from shared.operations.ledgers import BY_HAND
 
 SAMPLED = 20  # files, the newest
 
@@ -30,7 +29,7 @@ def sketch_files(route: Route) -> Shape:
     shape, reading = Shape(), route.reading(BY_HAND)
     for file in oldest_first(route.discovery.files())[-SAMPLED:]:
         source = FileBytes(route.lake, file)
-        rows = FileRows(route.judge(shape).load(source, None, Action.LOADED), source, reading, shape)
+        rows = FileRows(route.detector(shape).load(source, None, Action.LOADED), source, reading, shape)
         if not rows.is_empty:
             rows.survey(whole=True)
             shape = rows.fit(shape)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from shared.config.table_sink import TableSink
 from shared.loads.files.ledger import Status
-from shared.loads.files.loader import FileLoader
+from shared.loads.files.loader import TableFileLoader
 from shared.loads.files.route import Route
 from shared.loads.lakes.file_loader import LakeFileLoader
 from shared.loads.lakes.row_loader import LakeRowLoader
@@ -39,10 +39,10 @@ def reach(workspace: Workspace, connection: str | None) -> None:
 
 def standing(workspace: Workspace, name: str) -> Standing:
     loader = loader_for(workspace, name)
-    if isinstance(loader, FileLoader):
+    if isinstance(loader, TableFileLoader):
         return _of_ledger(loader.route)
     if isinstance(loader, LakeFileLoader):
-        problems = loader.set_aside()
+        problems = loader.problems()
         return Standing(None, len(problems), problems[:LISTED])
     if isinstance(loader, RowLoader | LakeRowLoader):
         return Standing(loader.source.describe_state(loader.state())["watermark"])

@@ -8,15 +8,17 @@ from typing import Any
 
 from shared.config.pipelines import Pipeline
 from shared.errors import ConfigError, LakeloadError
-from shared.loads.files.ledger import Status
+from shared.loads.files.file_ledger import FileLedger
+from shared.loads.files.ledger import Status, was_read
 from shared.loads.files.route import Route
+from shared.loads.files.table_ledger import TableLedger
 from shared.loads.lakes.row_loader import LakeRowLoader
 from shared.loads.loaders import loader_for
 from shared.loads.provenance.origin import origin_of
 from shared.loads.rows.loader import RowLoader
 from shared.loads.tables.own_tables import FILE_COLUMN
 from shared.loads.tables.streams import Stream
-from shared.operations.books import Book, TableBook, book_of, reads_files, was_read
+from shared.operations.ledgers import ledger_of, reads_files, route_of
 from shared.operations.paths import lake_path
 from shared.operations.proposals import Proposal, listing, proposal_between_runs
 from shared.operations.verify.file_counts import loads_of, rows_by_load
@@ -41,8 +43,10 @@ def state_of(workspace: Workspace, name: str) -> State:
     if not isinstance(workspace.runnable(name), Pipeline):
         return State(name)
     if reads_files(workspace, name):
-        book = book_of(workspace, name)
-        counts = Counter(str(each.status) for each in book.all_entries() if book.discovery.matches(each.path))
+        ledger = ledger_of(workspace, name)
+        counts = Counter(
+            str(each.status) for each in ledger.all_entries() if ledger.discovery.matches(each.path)
+        )
         return State(name, files=dict(sorted(counts.items())))
     loader = row_loader(workspace, name)
     described = loader.source.describe_state(loader.state())
@@ -92,28 +96,28 @@ def reset(workspace: Workspace, name: str) -> Proposal:
         elif appends and isinstance(loader, RowLoader) and (warning := _rows_stay(loader.stream)):
             effects.append(f"{warning}{_instead(loader)}.")
         return proposal_between_runs(workspace, [name], effects, partial(_set_state, workspace, name, None))
-    book = book_of(workspace, name)
+    ledger = ledger_of(workspace, name)
     # Marked before anything is looked at, so that what is shown and checked holds for the reset.
-    start_again = partial(book.reset, book.mark())
-    names, count = _sharing(workspace, name, book), sum(1 for _ in book.all_entries())
+    start_again = partial(ledger.reset, ledger.mark())
+    names, count = _sharing(workspace, name, ledger), sum(1 for _ in ledger.all_entries())
     effects = [
         f"Forget every file in the ledger of {' and '.join(names)} ({count:,}), and its history.",
         "The next run loads every file in the source, and applies start_from again if there is one.",
     ]
-    if not isinstance(book, TableBook):
+    if not isinstance(ledger, TableLedger):
         effects.append("The files that it wrote stay; one of the same name is written over.")
         return proposal_between_runs(
             workspace, names, effects, partial(origin_of(workspace, name).settle, by_hand=True), start_again
         )
-    if appends and (warning := _rows_stay(book.route.stream)):
+    if appends and (warning := _rows_stay(route_of(workspace, name).stream)):
         effects.append(f"{warning}.")
-    _refuse_duplicates(book.route, None)
+    _refuse_duplicates(route_of(workspace, name), None)
     return proposal_between_runs(
         workspace, names, effects, partial(origin_of(workspace, name).settle, by_hand=True), start_again
     )
 
 
-def _sharing(workspace: Workspace, name: str, book: Book) -> list[str]:
+def _sharing(workspace: Workspace, name: str, ledger: FileLedger) -> list[str]:
     """The pipelines that have this ledger."""
     sink = workspace.pipeline(name).sink.connection
     return [
@@ -121,7 +125,7 @@ def _sharing(workspace: Workspace, name: str, book: Book) -> list[str]:
         for other, pipeline in workspace.config.loads.items()
         if pipeline.sink.connection == sink
         and reads_files(workspace, other)
-        and book_of(workspace, other).stream == book.stream
+        and ledger_of(workspace, other).stream == ledger.stream
     ]
 
 
@@ -151,26 +155,26 @@ def _refuse_duplicates(route: Route, paths: Sequence[str] | None) -> None:
 
 def forget(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
     """For files whose rows the user has deleted."""
-    book = book_of(workspace, name)
+    ledger = ledger_of(workspace, name)
     paths = list(dict.fromkeys(lake_path(workspace, name, path) for path in paths))
-    entries = book.entries(paths)
+    entries = ledger.entries(paths)
     if unknown := [path for path in paths if path not in entries]:
         raise ConfigError(f"The ledger of {name} has no {unknown[0]}; `lakeload explain PATH` tells why")
     effects = [f"Forget these files, so that the next run of {name} loads them as new:", *listing(paths)]
-    if any(entry.content for entry in entries.values()) and book.discovery.pipeline.sink.mode == "append":
+    if any(entry.content for entry in entries.values()) and ledger.discovery.pipeline.sink.mode == "append":
         effects.append("Nothing is deleted: whatever is left of what they gave is then there twice.")
-    if isinstance(book, TableBook):
-        _refuse_duplicates(book.route, paths)
-    return proposal_between_runs(workspace, [name], effects, partial(book.forget, list(entries.values())))
+    if isinstance(ledger, TableLedger):
+        _refuse_duplicates(route_of(workspace, name), paths)
+    return proposal_between_runs(workspace, [name], effects, partial(ledger.forget, list(entries.values())))
 
 
 def skip(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
     """Give up on the present version of files that are set aside or waiting."""
-    book = book_of(workspace, name)
+    ledger = ledger_of(workspace, name)
     paths = list(dict.fromkeys(lake_path(workspace, name, path) for path in paths))
-    if not book.has_begun():
+    if not ledger.has_begun():
         raise ConfigError(f"{name} has not run yet; to leave files out from the start, use source.exclude")
-    files, entries = {file.path: file for file in book.discovery.found(paths)}, book.entries(paths)
+    files, entries = {file.path: file for file in ledger.discovery.found(paths)}, ledger.entries(paths)
     for path in paths:
         if path not in files:
             raise ConfigError(f"The source of {name} has no {path}; `lakeload explain PATH` tells why")
@@ -178,10 +182,10 @@ def skip(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
         if entry and (entry.status, entry.etag) == (Status.LOADED, files[path].etag):
             raise ConfigError(f"{path} is loaded, so there is nothing to skip")
     effects = [f"Give up on these files of {name}; a new version of one is loaded as usual:", *listing(paths)]
-    if book.discovery.pipeline.sink.mode == "replace":
+    if ledger.discovery.pipeline.sink.mode == "replace":
         effects.append("The next snapshot is without them.")
     elif any(map(was_read, entries.values())):
         effects.append("What was loaded from their earlier versions stays.")
     return proposal_between_runs(
-        workspace, [name], effects, *(partial(book.skip, files[path], entries.get(path)) for path in paths)
+        workspace, [name], effects, *(partial(ledger.skip, files[path], entries.get(path)) for path in paths)
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 from shared.config.file_source import FileSource
 from shared.control.pauses import Pauses
@@ -11,12 +10,10 @@ from shared.control.runs import Run
 from shared.errors import ConfigError
 from shared.flows import conducting
 from shared.flows.poison import list_poison, retry_poison
-from shared.loads.files.versions import note_for_retry
-from shared.loads.loaders import loader_for, persist
+from shared.loads.loaders import persist
 from shared.operations.everything import pipeline_names
-from shared.operations.ledgers import as_recorded, file_loader, has_ledger, record
+from shared.operations.ledgers import ledger_of
 from shared.workspace import Workspace
-lazy from shared.loads.lakes.file_loader import LakeFileLoader
 
 
 @dataclass(frozen=True)
@@ -63,14 +60,7 @@ def retry(workspace: Workspace, names: Sequence[str] = (), paths: Sequence[str] 
 
 
 def _retry_files(workspace: Workspace, name: str, paths: Sequence[str]) -> list[str]:
-    if not has_ledger(workspace, name):
-        to_lake = cast("LakeFileLoader", loader_for(workspace, name))
-        chosen = [each.path for each in to_lake.set_aside() if not paths or each.path in paths]
-        to_lake.retry(chosen)
-        return chosen
-    loader = file_loader(workspace, name)
-    entries = [entry for entry in loader.set_aside() if not paths or entry.path in paths]
-    # The status stays, so that the file is shown as set aside until it has loaded.
-    waiting = [note_for_retry(as_recorded(each), each, each.status, each.reason or "") for each in entries]
-    record(loader.route, waiting)
-    return sorted(entry.path for entry in entries)
+    ledger = ledger_of(workspace, name)
+    entries = [entry for entry in ledger.set_aside() if not paths or entry.path in paths]
+    ledger.retry(entries)
+    return [entry.path for entry in entries]

@@ -1,5 +1,6 @@
 """Changes files at random, and knows which rows they should give."""
 
+import gzip
 import itertools
 import json
 import logging
@@ -45,7 +46,7 @@ class FileModel:
         self._by_serial = project.container is not None
 
     def pipeline(self):
-        source = {"connection": "lake", "files": "in/**/*.csv"}
+        source = {"connection": "lake", "files": "in/**/*.csv*"}
         if self._mode != "replace":
             source["on_overwrite"] = (
                 self._chance.choice([None, "append"]) if self._twist == "logs" else "replace"
@@ -61,13 +62,12 @@ class FileModel:
         # A row of a deleted file cannot come back when a later file gives up its key.
         spare = [file for file in steady if not file.shares_keys] if len(present) > 1 else []
         movable = [file for file in present if not file.replaced]
-        growable = present
         if self._project.container:
-            movable = spare
+            movable = [file for file in steady if not file.replaced]
         choices = [
             (self._add, [None], 4),
             (self._overwrite, [] if self._twist == "logs" else steady, 2),
-            (self._grow, growable, 2),
+            (self._grow, present, 2),
             (self._upload_again, seen, 1),
             (self._move, movable, 6 if self._twist == "logs" else 1.5),
             (self._rotate_blob, seen if self._project.container else [], 2),
@@ -116,8 +116,8 @@ class FileModel:
         shared = file.shares_keys
         return [(self._chance.choice([*_SHARED_KEYS, n]) if shared else n, n) for n in serials]
 
-    def _new_path(self, folder="in"):
-        return f"{folder}/{self._chance.choice(['', 'eu/', 'a b/'])}{next(self._numbers)}.csv"
+    def _new_path(self):
+        return f"in/{self._chance.choice(['', 'eu/', 'a b/'])}{next(self._numbers)}.csv"
 
     def _add(self, path):
         file = _File(path or self._new_path(), self._mode == "upsert" and self._chance.random() < 0.6)
@@ -143,22 +143,25 @@ class FileModel:
         file.replaced = True
 
     def _move(self, file):
-        if self._project.container:  # a blob is moved by a copy, here out of the source
-            self._put(self._new_path("archive"), file.rows)
-            return self._delete(file)
-        old, file.path, file.moved = file.path, self._new_path(), True
+        old, file.moved = file.path, True
         self.removed.add(old)
-        self._project.rename(old, file.path)
+        if self._project.container:  # a blob is moved by a copy, which a worker may meet before the delete
+            file.path = f"{old.partition('.')[0]}_{next(self._numbers)}.csv{self._chance.choice(['', '.gz'])}"
+            self._put(file.path, file.rows)
+            self._announce(file.path)
+            self._project.delete(old)
+        else:
+            file.path = self._new_path()
+            self._project.rename(old, file.path)
         if self._chance.random() < (0.8 if self._twist == "logs" else 0.3):  # as a log is rotated
             self._changed(self._add(old), "a successor")
-        return None
 
     def _rotate_blob(self, file):
-        """The successor comes first, since a copy beside its original is another file."""
+        """The successor comes first here, as though its event had overtaken the copy's."""
         successor = self._add(file.path)
         successor.moved = file.moved = True  # so that neither goes before a run has seen both
         self._changed(successor, "a successor")
-        file.path = self._new_path()
+        file.path = f"{file.path.partition('.')[0]}_{next(self._numbers)}.csv"
         self._write(file, file.rows)
 
     def _delete(self, file):
@@ -176,7 +179,8 @@ class FileModel:
 
     def _put(self, path, rows):
         if self._project.container:
-            return self._project.write(path, _HEADER + _lines(rows))
+            data = (_HEADER + _lines(rows)).encode()
+            return self._project.write(path, gzip.compress(data) if path.endswith(".gz") else data)
         self._project.write("upload.tmp", _HEADER + _lines(rows))
         return self._project.rename("upload.tmp", path)
 

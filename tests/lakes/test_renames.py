@@ -5,7 +5,7 @@ from shared.loads.lakes.file_job import FileJob
 from shared.loads.loaders import persist
 from shared.loads.units import RunContext
 from shared.operations import states
-from shared.operations.books import book_of
+from shared.operations.ledgers import ledger_of
 
 
 def on_event(site, path):
@@ -16,7 +16,7 @@ def on_event(site, path):
 def test_a_file_that_is_renamed_and_converted_under_a_slow_worker_is_written_once(local, monkeypatch):
     local.write("in/a.csv", "id\n1\n")
     local.convert()
-    take = FileJob._take
+    take = FileJob._write
 
     def overtaken(*arguments):
         monkeypatch.undo()
@@ -24,7 +24,7 @@ def test_a_file_that_is_renamed_and_converted_under_a_slow_worker_is_written_onc
         on_event(local, "in/b.csv")
         return take(*arguments)
 
-    monkeypatch.setattr(FileJob, "_take", overtaken)
+    monkeypatch.setattr(FileJob, "_write", overtaken)
     on_event(local, "in/a.csv")
     assert local.ids() == [1]
 
@@ -81,7 +81,7 @@ def test_a_file_that_is_to_be_written_again_is_so_under_a_new_name_too(local, ch
     if change == "forget":
         states.forget(local.workspace, "orders", ["in/a.csv"]).apply()
     else:
-        book = book_of(local.workspace, "orders")
-        book.load_again([(*book.discovery.files(), *book.all_entries())])
+        ledger = ledger_of(local.workspace, "orders")
+        ledger.load_again([(*ledger.discovery.files(), *ledger.all_entries())])
     local.rename("in/a.csv", "in/b.csv")
     assert (local.load(), local.load(), local.ids()) == ((1, 1), (0, 0), [1])

@@ -171,21 +171,3 @@ def test_a_rotated_log_and_its_successor_each_load_once(project, source, max_fil
     project.run()
     project.load()
     assert project.rows() == [(1,), (2,)]
-
-
-def test_f15_a_copy_whose_original_is_gone_is_held(project, any_size):
-    project.write("a.csv", "id\n1\n")
-    project.load()
-    project.write("archive/a.csv", "id\n1\n")
-    project.delete("a.csv")
-    assert "exclude" in project.set_aside()["archive/a.csv"]
-    project.configure(source={"exclude": "archive/"})
-    assert project.load() == (0, 0)
-    assert project.rows() == [(1,)]
-
-
-def test_the_same_bytes_beside_the_original_are_another_file(project):
-    project.write("monday/a.csv", "id\n1\n")
-    project.load()
-    project.write("tuesday/a.csv", "id\n1\n")
-    assert project.load() == (1, 1)

@@ -154,7 +154,7 @@ def test_no_row_is_lost_or_doubled(history, place, sink, on_overwrite):
     for _ in range(40):
         history.step()
     aside = history.run()
-    if on_overwrite and place == "folder" and not sink.startswith("theirs"):
+    if on_overwrite and not sink.startswith("theirs"):
         spoilt = {path for path, ids in history.files.items() if "wide" in lines(ids)}
         assert {path for path in aside if history.files[path]} == spoilt
     assert history.miscounts() == []
@@ -169,15 +169,15 @@ def test_no_row_is_lost_or_doubled(history, place, sink, on_overwrite):
         ("folder", "lake", "append", "write0 run write1 swap01 event0 swap01", ""),
         ("folder", "append", "append", "write0 run rename01 spoil0 event0", "0"),
         ("folder", "theirs_with_path", "replace", "write0 write1 run swap01 run swap01", ""),
-        ("folder", "theirs_with_path", "replace", "write0 run rename01 write0 run rename10", "0"),
+        ("folder", "theirs_with_path", "replace", "write0 run rename01 write0 run rename10", ""),
         ("folder", "theirs_with_path", "append", "write0 run rename01 grow1 run write1", ""),
         ("folder", "append", "append", "write0 run rename01 empty0 event0", ""),
-        ("blobs", "append", "append", "write0 run rename01 empty0 event0", "1"),
-        ("blobs", "lake", "append", "write0 run rename01 empty0 event0", "1"),
-        ("blobs", "append", "replace", "write1 write2 run rotate", "2"),
+        ("blobs", "append", "append", "write0 run rename01 empty0 event0", ""),
+        ("blobs", "lake", "append", "write0 run rename01 empty0 event0", ""),
+        ("blobs", "append", "replace", "write1 write2 run rotate", ""),
         ("blobs", "append", "replace", "rotate run rotate run rotate", ""),
         ("blobs", "lake", "replace", "rotate run rotate event1 run rotate", ""),
-        ("blobs", "lake", "replace", "write0 write1 run rename01", "1"),
+        ("blobs", "lake", "replace", "write0 write1 run rename01", ""),
     ],
 )
 def test_a_history_that_needs_care(history, steps, aside):

@@ -45,8 +45,8 @@ def test_a_temporary_table_does_not_outlive_its_run(project):
     scratch = "TABLE #scratch" if project.database.dialect == "mssql" else "TEMPORARY TABLE scratch"
     project.sql(CALLS)
     project.configure(sink={"post_sql": f"CREATE {scratch} (id int); {COUNT}"})
-    for name in ("a.csv", "b.csv"):
-        project.write(name, "id\n1\n")
+    for id in (1, 2):
+        project.write(f"{id}.csv", f"id\n{id}\n")
         project.load()
     assert project.rows("calls") == [(1,), (2,)]
 

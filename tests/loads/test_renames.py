@@ -2,8 +2,7 @@
 
 import pytest
 
-from shared.loads.files import unit_load
-from shared.loads.files.moves import Moves
+from shared.loads.files.unit_load import UnitLoad
 from tests.loads.events import on_event
 from tests.support.command import lakeload
 from tests.support.project import Project
@@ -30,24 +29,12 @@ def test_a_log_that_grows_and_is_rotated_between_runs_loads_once(project, source
     assert project.load() == (0, 0)
 
 
-def test_a_file_that_is_renamed_and_edited_between_runs_counts_as_overwritten(embedded):
+def test_a_file_that_is_renamed_and_edited_between_runs_is_other_content(embedded):
     embedded.write("a.csv", "id\n1\n2\n")
     embedded.load()
     embedded.rename("a.csv", "b.csv")
-    embedded.write("b.csv", "id\n1\n3\n")
-    assert "on_overwrite" in embedded.set_aside()["b.csv"]
-    embedded.configure(source={"on_overwrite": "replace"})
-    embedded.load()
-    assert embedded.rows() == [(1,), (3,)]
-
-
-def test_a_new_file_that_begins_like_a_deleted_one_is_new(embedded):
-    """Many file systems give it the deleted one's inode."""
-    embedded.write("monday.csv", "id\n1\n")
-    embedded.load()
-    embedded.delete("monday.csv")
-    embedded.write("tuesday.csv", "id\n1\n2\n")
-    assert embedded.load() == (1, 2)
+    embedded.write("b.csv", "id\n3\n4\n")
+    assert (embedded.load(), embedded.rows()) == ((1, 2), [(1,), (2,), (3,), (4,)])
 
 
 def rotate(project, path, to, successor):
@@ -89,10 +76,10 @@ def test_a_backfill_of_a_rotated_log_takes_the_place_of_its_rows(appending):
     assert appending.rows() == [(1,), (2,), (3,)]
 
 
-def test_a_rotated_log_that_is_put_back_is_not_loaded_again(appending):
+def test_a_rotated_log_that_is_put_back_is_held(appending):
     rotate(appending, "log.csv", "log.away", "id\n2\n")
     appending.rename("log.away", "log.csv")
-    appending.load()
+    assert "content that it had before" in appending.set_aside()["log.csv"]
     assert appending.rows() == [(1,), (2,)]
 
 
@@ -125,7 +112,7 @@ def test_the_last_of_a_fixed_number_of_logs_is_renamed_over_and_nothing_is_held(
     assert lakeload("verify", "--deep", project=embedded).code == 0
 
 
-@pytest.mark.parametrize("step", [(Moves, "__init__"), (unit_load.UnitLoad, "_commit")], ids=lambda s: s[1])
+@pytest.mark.parametrize("step", [(UnitLoad, "_by_content"), (UnitLoad, "_commit")], ids=lambda s: s[1])
 @pytest.mark.parametrize("rotated_before", [False, True])
 def test_a_file_that_is_renamed_and_loaded_under_a_slow_worker_loads_once(
     project, monkeypatch, step, rotated_before
@@ -177,7 +164,7 @@ def renamed_over(project, old, new, **source):
     project.rename("b.csv", "a.csv")
 
 
-@pytest.mark.parametrize("new", ["id\n1", "id\n12", "id\n1\n2", "id\n3"])
+@pytest.mark.parametrize("new", ["id\n3", "id\n3\n1"])
 @pytest.mark.parametrize("on_overwrite", [None, "append", "replace"])
 def test_only_on_overwrite_decides_whether_a_file_that_is_renamed_over_keeps_its_rows(
     embedded, new, on_overwrite
@@ -185,7 +172,7 @@ def test_only_on_overwrite_decides_whether_a_file_that_is_renamed_over_keeps_its
     renamed_over(embedded, "id\n1", new, on_overwrite=on_overwrite)
     embedded.load()
     kept = [] if on_overwrite == "replace" else [(1,)]
-    assert embedded.rows() == [*kept, *((int(id),) for id in new.split()[1:])]
+    assert embedded.rows() == sorted([*kept, *((int(id),) for id in new.split()[1:])])
 
 
 @pytest.mark.parametrize("command", [["backfill", "orders", "--path"], ["state", "orders", "--forget"]])

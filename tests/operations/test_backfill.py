@@ -63,7 +63,6 @@ def test_it_loads_a_file_that_was_held_as_a_copy(embedded):
     embedded.write("x/a.csv", "id\n1\n")
     embedded.load()
     embedded.write("y/a.csv", "id\n1\n")
-    embedded.delete("x/a.csv")
     assert "lakeload backfill orders --path PATH" in embedded.set_aside()["y/a.csv"]
     assert backfill(embedded, "--path", "y/a.csv") == (1, 1)
 

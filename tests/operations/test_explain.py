@@ -42,7 +42,7 @@ def test_a_renamed_or_deleted_file_is_followed(embedded):
     embedded.load()
     embedded.rename("a.csv", "b.csv")
     embedded.load()
-    assert "renamed to b.csv" in told(embedded, "a.csv").reason
+    assert "moved to b.csv" in told(embedded, "a.csv").reason
     embedded.delete("b.csv")
     found = told(embedded, "b.csv")
     assert (found.verdict, found.reason, found.rows) == ("loaded", "it is no longer in the source", 1)

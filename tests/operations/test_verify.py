@@ -84,7 +84,7 @@ def test_files_that_grew_changed_or_moved_are_no_difference(embedded, on_overwri
     embedded.sql(*filter(None, [table]))
     embedded.configure(source={"on_overwrite": on_overwrite}, extra_columns=PATH)
     load_two(embedded)
-    for content in ("id\n1\n2\n4\n", "id\n5\n", "id\n1\n2\n"):
+    for content in ("id\n1\n2\n4\n", "id\n5\n", "id\n1\n7\n"):
         embedded.write("a.csv", content)
         embedded.load()
         assert faults(embedded, deep=True) == set()

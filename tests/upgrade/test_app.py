@@ -85,11 +85,10 @@ def test_blobs_do_not_load_again_and_the_advised_cures_work(site):
 
     assert site.database.rows("orders") == [*ORDERS, *WAITING, (10, "melon")]
     reasons = set_aside(site)
-    assert sorted(reasons) == sorted([*SET_ASIDE, "orders/archive/plain-2.csv"])
-    assert "exclude" in reasons["orders/archive/moved.csv"]
+    assert sorted(reasons) == ["orders/bad.csv", "orders/held.csv"]  # both files in archive/ were moved there
     assert "on_overwrite: replace" in reasons["orders/held.csv"]
 
-    site.set_source_option("orders", on_overwrite="replace", exclude="archive/")
+    site.set_source_option("orders", on_overwrite="replace")
     site.write("inbox/orders/bad.csv", "id,item\n5,kiwi\n6,yam\n")
     assert changes(site, "orders") == {"orders": ("succeeded", 3)}
     assert site.database.rows("orders") == [

@@ -1,122 +1,169 @@
-"""The bytes of one version of a file, and the hashes that tell versions apart."""
+"""One version of a file: its stored bytes, and its content, which is those bytes after decompression."""
 
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import BinaryIO, cast
 
 import xxhash
 
-from shared.errors import FileChanged, FileUnavailable
+from shared.config.reading import ReadOptions
+from shared.errors import BadData, FileChanged, FileUnavailable
+from shared.formats.reader import ContentObserver, compression_of, read_content
 from shared.lake.base import Lake, LakeFile
+from shared.loads.files.prefix_hashes import CHUNK, HashingStream, PrefixHasher, opening_ids
 
 SMALL_FILE = 8 * 2**20  # bytes; a larger file streams
 _HEAD = 2**16
-_CHUNK = 2**22
-_OPENING_LINES = (1, 2, 8, 64)  # a longer opening is shared by fewer files
 
 
-class _Hashing(io.BufferedIOBase):
-    """Hashes the bytes that pass in order, so that a file which is read straight through is read once."""
+class _HashingArchive(HashingStream, ContentObserver):
+    """Also hashes what a reader unpacks from it."""
 
-    def __init__(self, stream: BinaryIO, head: bytes) -> None:
-        self._stream, self._hash, self._hashed = stream, xxhash.xxh3_128(head), len(head)
+    def __init__(self, stream: BinaryIO, stored: PrefixHasher, content: PrefixHasher) -> None:
+        super().__init__(stream, stored)
+        self._content, self.is_unpacked = content, False
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self._stream.seek(offset, whence)
-
-    def tell(self) -> int:
-        return self._stream.tell()
-
-    def read(self, size: int | None = -1) -> bytes:
-        start = self._stream.tell()
-        data = self._stream.read(-1 if size is None else size)
-        if start <= self._hashed < start + len(data):
-            self._hash.update(memoryview(data)[self._hashed - start :])
-            self._hashed = start + len(data)
-        return data
-
-    def read1(self, size: int = -1) -> bytes:
-        return self.read(_CHUNK if size < 0 else size)
-
-    def digest(self, size: int) -> str:
-        """Of the first `size` bytes, reading those that have not passed yet."""
-        self.seek(self._hashed)
-        while self._hashed < size and self.read(min(_CHUNK, size - self._hashed)):
-            pass
-        return self._hash.hexdigest()
+    @contextmanager
+    def observe(self, part: BinaryIO) -> Iterator[BinaryIO]:
+        self.is_unpacked, hashing = False, HashingStream(part, self._content)
+        yield cast(BinaryIO, hashing)
+        hashing.drain()
+        self.is_unpacked = True
 
 
 class FileBytes:
-    def __init__(self, lake: Lake, file: LakeFile, data: bytes | None = None) -> None:
-        self.lake, self.file, self.data = lake, file, data
+    """Reads and hashes one version of a file. Without `options`, its content is its stored bytes."""
+
+    def __init__(
+        self, lake: Lake, file: LakeFile, data: bytes | None = None, options: ReadOptions | None = None
+    ) -> None:
+        self.lake, self.file, self.data, self._options = lake, file, data, options
+        self.is_compressed = bool(options and file.size and compression_of(file.path, options) != "none")
         self.known_digest = None if data is None else xxhash.xxh3_128_hexdigest(data)
+        self._content: tuple[str, int] | None = None  # its digest and size
+        if self.known_digest and not self.is_compressed:
+            self._content = self.known_digest, file.size
+        self._prefixes: dict[int, str] = {}
+        self.watched_sizes: set[int] = set()  # `open` hashes the content's prefixes of these sizes
 
     def _open(self) -> BinaryIO:
         return self.lake.open(self.file) if self.data is None else io.BytesIO(self.data)
 
-    @cached_property
-    def head(self) -> bytes:
-        with self._open() as stream:
-            return stream.read(_HEAD)
-
-    @cached_property
-    def lineage(self) -> str | None:
-        return self.lake.lineage(self.file)
+    def _chunks(self, size: int = CHUNK, *, stored: bool = False) -> Generator[bytes]:
+        """A damaged archive's content ends at the damage, which its load then reports."""
+        with self._open() as stream, suppress(BadData):
+            if self.is_compressed and self._options and not stored:
+                yield from read_content(stream, self.file.path, self._options, size)
+            else:
+                yield from iter(lambda: stream.read(size), b"")
 
     @cached_property
     def openings(self) -> list[int]:
-        """Hashes of its first lines, shortest first. The last is among those of whatever it grows into."""
-        if self.lineage or not self.file.size:
-            return []
-        lines = self.head.split(b"\n", _OPENING_LINES[-1])
-        whole = lines[:-1] or lines  # the last may be cut short
-        counts = (count for count in _OPENING_LINES if count <= len(whole))
-        return [xxhash.xxh3_64_intdigest(b"\n".join(whole[:count])) >> 1 for count in counts]
+        """Hash the content's first lines, shortest first. Raises if the file cannot be read."""
+        head = b""
+        with closing(self._chunks(_HEAD)) as chunks:
+            while len(head) < _HEAD and (chunk := next(chunks, b"")):
+                head += chunk
+        return opening_ids(head[:_HEAD])
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        """Once a block has run to its end, the digest is known."""
+        """Open the stored bytes. Once a block has run to its end, the digests are known."""
         with self._open() as stream:
             if self.known_digest:
                 yield stream
                 return
-            hashing = _Hashing(stream, self.head)
+            content = PrefixHasher(self.watched_sizes)
+            stored = PrefixHasher() if self.is_compressed else content
+            archive = _HashingArchive(stream, stored, content) if self.is_compressed else None
+            hashing = archive or HashingStream(stream, stored)
             yield cast(BinaryIO, hashing)
-            self.known_digest = hashing.digest(self.file.size)
+            hashing.drain()
+            self.known_digest = stored.digest()
+            if archive is None or archive.is_unpacked:
+                self._learn(content)
+
+    def _learn(self, content: PrefixHasher) -> None:
+        self._content = content.digest(), content.size
+        self._prefixes |= content.prefixes
+        if not self.is_compressed:
+            self.known_digest = content.digest()
+
+    @property
+    def is_hashed(self) -> bool:
+        """Tell whether its content's digest can be had without downloading it."""
+        return self.data is not None or self._content is not None
+
+    def content(self) -> tuple[str, int]:
+        """Give the digest and the size of the content."""
+        if self._content is None:
+            hasher = PrefixHasher(self.watched_sizes)
+            for chunk in self._chunks():
+                hasher.update(chunk)
+            self._learn(hasher)
+        assert self._content is not None
+        return self._content
 
     def digest(self) -> str:
+        """Give the digest of the stored bytes."""
         if self.known_digest is None:
-            self.known_digest = self.prefix(self.file.size)[0]
+            self.known_digest = (
+                self.stored_prefix(self.file.size) if self.is_compressed else self.content()[0]
+            )
+        assert self.known_digest is not None
         return self.known_digest
 
-    def prefix(self, size: int) -> tuple[str, bool]:
-        """The digest of the first `size` bytes, and whether a line ends there."""
-        with self._open() as stream:
-            digest = _Hashing(stream, b"").digest(size)
-            stream.seek(max(size - 1, 0))
-            around = stream.read(2)
-        return digest, b"\n" in around or b"\r" in around
+    def stored_prefix(self, size: int) -> str | None:
+        """Give the digest of the first `size` stored bytes, if there are so many."""
+        return self._read_prefixes({size}, stored=True).get(size)
+
+    def prefixes(self, sizes: Collection[int]) -> dict[int, str]:
+        """Give the digests of the content's first bytes, for each of these sizes that it reaches."""
+        if self._content or not self.is_compressed:
+            most = self._content[1] if self._content else self.file.size
+            sizes = [size for size in sizes if size <= most]
+        if unknown := set(sizes) - self._prefixes.keys():
+            self._prefixes |= self._read_prefixes(unknown)
+        return {size: self._prefixes[size] for size in sizes if size in self._prefixes}
+
+    def _read_prefixes(self, sizes: set[int], *, stored: bool = False) -> dict[int, str]:
+        hasher = PrefixHasher(sizes)
+        hasher.update(b"")
+        with closing(self._chunks(min(max(sizes), CHUNK), stored=stored)) as chunks:
+            while len(hasher.prefixes) < len(sizes) and (chunk := next(chunks, b"")):
+                hasher.update(chunk)
+        return hasher.prefixes
+
+    def ends_line_at(self, size: int) -> bool:
+        """Tell whether a line of the content ends after so many bytes."""
+        start, around = max(size - 1, 0), b""
+        if self.is_compressed:
+            with closing(self._chunks()) as chunks:
+                while len(around) < 2 and (chunk := next(chunks, b"")):
+                    around += chunk[start : start + 2 - len(around)]
+                    start = max(start - len(chunk), 0)
+        else:
+            with self._open() as stream:
+                stream.seek(start)
+                around = stream.read(2)
+        return b"\n" in around or b"\r" in around
 
 
-def fetch(lake: Lake, files: Sequence[LakeFile]) -> Iterator[FileBytes | FileChanged | FileUnavailable]:
-    """Each file in turn: the small ones downloaded side by side, the large ones ready to stream."""
+def fetch(
+    lake: Lake, files: Sequence[LakeFile], options: ReadOptions | None = None
+) -> Iterator[FileBytes | FileChanged | FileUnavailable]:
+    """Give each file in turn: the small ones downloaded side by side, the large ones ready to stream."""
     downloads = iter(lake.read_many([file for file in files if file.size <= SMALL_FILE]))
     for file in files:
         data = next(downloads) if file.size <= SMALL_FILE else None
         if isinstance(data, Exception):
             yield data
             continue
-        content = FileBytes(lake, file, data)
+        content = FileBytes(lake, file, data, options)
         try:
-            content.head  # noqa: B018 - finds out now whether a large file can be read
+            content.openings  # noqa: B018 - finds out now whether a large file can be read
         except (FileChanged, FileUnavailable) as error:
             yield error
         else:

@@ -20,7 +20,8 @@ _DATES = re.compile(
 )
 
 
-def _date_in(path: str) -> date:
+def date_in(path: str) -> date:
+    """Find the one date in a path, or raise ValueError."""
     dates = set()
     for year, *rest in _DATES.findall(path):
         try:
@@ -82,7 +83,7 @@ class Extras:
             return found[1]
         assert column.value is not None
         if name in self._needs_date:
-            facts["date"] = _date_in(facts["path"])
+            facts["date"] = date_in(facts["path"])
         # A lone field keeps its type.
         alone = column.value in ("{date}", "{modified}", "{load_time}")
         return facts[column.value[1:-1]] if alone else column.value.format_map(facts)

@@ -6,11 +6,12 @@ from shared.config.file_source import FileSource
 from shared.config.table_sink import TableSink
 from shared.databases.base import Session
 from shared.errors import BadRow
+from shared.loads.files.change_detector import ChangeDetector
 from shared.loads.files.discovery import discover
 from shared.loads.files.extras import Extras
-from shared.loads.files.ledger import Change, Ledger
+from shared.loads.files.ledger import LOADS, Change
 from shared.loads.files.rows import Reading
-from shared.loads.files.versions import LOADS, Judge
+from shared.loads.files.table_ledger import TableLedger
 from shared.loads.identifiers import text_hash
 from shared.loads.tables.shapes import Fitter, Shape
 from shared.loads.tables.sink_table import SinkTable
@@ -29,7 +30,7 @@ class Route:
         self.discovery = discover(workspace, name)
         self.stream = Stream(workspace, name)
         self.database = self.stream.database
-        self.ledger = Ledger(self.stream)
+        self.ledger = TableLedger(self.stream, self.discovery)
         self.sink = SinkTable(self.stream)
         self.extras = Extras(pipeline.extra_columns)
         declared = {**self.source.declared_types(), **self.extras.declared}
@@ -44,18 +45,18 @@ class Route:
         column = self.extras.path_column and self.fitter.column(shape.table, self.extras.path_column)
         return column.name if column else None
 
-    def judge(self, shape: Shape) -> Judge:
-        to_be_ours = shape.table is None
-        return Judge(
+    def detector(self, shape: Shape) -> ChangeDetector:
+        """Make the change detector for the table as it is, or as it will be created."""
+        to_be_ours, upsert = shape.table is None, self.fitter.sink.mode == "upsert"
+        return ChangeDetector(
             self.name,
             self.stream.id,
             self.source,
-            upsert=self.fitter.sink.mode == "upsert",
-            has_file_column=to_be_ours or shape.has_file_column,
-            has_path_column=self.extras.path_column is not None
-            if to_be_ours
-            else bool(self.path_column(shape)),
-            context=self.context(shape),
+            self.context(shape),
+            upsert=upsert,
+            can_extend=not upsert,
+            finds_rows_by_id=to_be_ours or shape.has_file_column,
+            finds_rows_by_path=bool(self.extras.path_column if to_be_ours else self.path_column(shape)),
         )
 
     def reading(self, run_id: str) -> Reading:

@@ -1,8 +1,8 @@
 """Replace mode: the table becomes the rows of all matching files, in one commit, or stays as it is."""
 
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 import pyarrow as pa
 
@@ -11,11 +11,12 @@ from shared.errors import BadData, BadRow, FileUnavailable, LostRace, RowsRefuse
 from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes, fetch
 from shared.loads.files.discovery import oldest_first, packed
+from shared.loads.files.duplicates import duplicate, is_asked_for
 from shared.loads.files.grouping import grouped, plain_together
-from shared.loads.files.ledger import Action, Change, Status, version_id
+from shared.loads.files.ledger import Action, Change, Status, amended, note, note_for_retry, version_id
+from shared.loads.files.path_values import PathValues
 from shared.loads.files.route import Route
 from shared.loads.files.rows import FileRows, Misfit
-from shared.loads.files.versions import note, note_for_retry
 from shared.loads.identifiers import text_hash
 from shared.loads.prefetching import prefetched
 from shared.loads.tables.deleting import delete_all
@@ -23,6 +24,10 @@ from shared.loads.tables.own_tables import REJECTS
 from shared.loads.tables.writing import TableWriter
 from shared.loads.units import RunContext, Totals
 from shared.values.profiles import Profile
+
+
+class _HasCopies(Exception):
+    """The snapshot must be loaded again, without its duplicates."""
 
 
 class Snapshot:
@@ -33,13 +38,13 @@ class Snapshot:
         # The state before the listing: then the commit fails if a newer snapshot got in between.
         self.seen = route.stream.read()
         self.shape = route.sink.shape()
-        self.judge = route.judge(self.shape)
+        self.detector = route.detector(self.shape)
         listed = list(route.discovery.snapshot(run))
-        self.entries = {}
-        if self.seen:
-            with route.database.transaction(read_only=True) as session:
-                self.entries = route.ledger.entries(session, [file.path for file in listed])
-        self.files = oldest_first(file for file in listed if not self._is(file, Status.SKIPPED))
+        self.entries = route.ledger.entries([file.path for file in listed]) if self.seen else {}
+        self.files = oldest_first(
+            file for file in listed if not self._is(file, Status.SKIPPED) or self.entries[file.path].is_copy
+        )
+        self.copies: dict[LakeFile, Change] = {}  # left out, as duplicates of other files
         self.state = {"paths": text_hash(*sorted(file.path for file in self.files))}
         self.profiles: dict[str, Profile] | None = None
         self.current: LakeFile | None = None  # the file that an error is about
@@ -50,6 +55,10 @@ class Snapshot:
         entry = self.entries.get(file.path)
         return entry is not None and (entry.status, entry.version_id) == (status, version_id(file, *context))
 
+    def _is_settled(self, file: LakeFile) -> bool:
+        held = self._is(file, Status.HELD, self.detector.context)
+        return held or self._is(file, Status.LOADED) or self._is(file, Status.SKIPPED)
+
     @property
     def _same_paths(self) -> bool:
         return self.seen is not None and self.seen.state == self.state
@@ -59,9 +68,9 @@ class Snapshot:
         # An upload that has only begun is an empty file, which must not empty the table.
         if not any(file.size for file in self.files):
             return False
-        if any(self._is(file, Status.SET_ASIDE, self.judge.context) for file in self.files):
+        if any(self._is(file, Status.SET_ASIDE, self.detector.context) for file in self.files):
             return False
-        return not (self._same_paths and all(self._is(file, Status.LOADED) for file in self.files))
+        return not (self._same_paths and all(map(self._is_settled, self.files)))
 
     def load(self) -> Totals:
         if not self.is_due:
@@ -77,13 +86,13 @@ class Snapshot:
                 change = note_for_retry(file, before, Status.SET_ASIDE, reason)
             else:
                 change = note(file, before, Status.SET_ASIDE, reason, context)
-            with self.route.database.transaction() as session:
-                self.route.ledger.claim(session, [change], self.run.run_id)
+            self.route.ledger.record([change], self.run.run_id)
             return Totals()
 
     def _sources(self, files: Sequence[LakeFile]) -> Iterator[FileBytes]:
         for pack in packed(files):
-            for self.current, source in zip(pack, fetch(self.route.lake, pack), strict=True):  # noqa: B020
+            for file, source in zip(pack, fetch(self.route.lake, pack, self.route.source), strict=True):
+                self.current = file
                 if isinstance(source, Exception):
                     raise source
                 yield source
@@ -93,25 +102,21 @@ class Snapshot:
         if not self._same_paths:
             return False
         changes = []
-        for source in self._sources([file for file in self.files if not self._is(file, Status.LOADED)]):
+        for source in self._sources([file for file in self.files if not self._is_settled(file)]):
             entry = self.entries.get(source.file.path)
             if entry is None or entry.content is None or entry.status is Status.AGAIN:
                 return False
-            if (
-                source.file.size != entry.content.content_size
-                or source.digest() != entry.content.content_hash
-            ):
+            if not self.detector.is_version(source, entry.content):
                 return False
-            changes.append(self.judge.unchanged(source, entry, entry.content))
-        with self.route.database.transaction() as session:
-            self.route.ledger.claim(session, changes, self.run.run_id)
+            changes.append(self.detector.unchanged(source, entry, entry.content))
+        self.route.ledger.record(changes, self.run.run_id)
         return True
 
     def _rows(self, files: Sequence[LakeFile]) -> Iterator[FileRows]:
         reading = self.route.reading(self.run.run_id)
-        for source in self._sources(files):
+        for source in self._sources([file for file in files if file not in self.copies]):
             before = self.entries.get(source.file.path)
-            change = self.judge.load(source, before, Action.LOADED, before.content if before else None)
+            change = self.detector.load(source, before, Action.LOADED, before.content if before else None)
             rows = FileRows(change, source, reading, self.shape)
             if self.profiles and (known := self.profiles.get(source.file.path)):
                 rows.profile, rows.surveyed = known, True
@@ -124,6 +129,8 @@ class Snapshot:
         while True:
             try:
                 return self._commit(careful)
+            except _HasCopies:
+                continue
             except Misfit:
                 if self.profiles is not None:
                     raise LostRace(f"table {self.route.stream.table} changed during the load") from None
@@ -163,12 +170,37 @@ class Snapshot:
                 with closing(prefetched(self._batches())) as batches:
                     # Without a table, no file has a row.
                     writer.write(session, run.watching(batches)) if writer else list(batches)
+            self._find_copies()
             self._guard(removed)
-            route.ledger.claim(session, [*self.changes, *self._departures(session)], run.run_id)
+            changes = [*self.changes, *self.copies.values(), *self._departures(session)]
+            route.ledger.write(session, changes, run.run_id)
             session.execute(
                 f"DELETE FROM {route.stream.own.name(REJECTS)} WHERE stream = ?", [route.stream.id]
             )
             return route.record(session, run.run_id, self.changes, self.rejects)
+
+    def _find_copies(self) -> None:
+        """Only now is the content of a large file known, so a duplicate costs a second try."""
+        if self.route.source.duplicates == "load":
+            return
+        count, values = len(self.copies), PathValues(self.route.discovery)
+        kept: dict[int, list[Change]] = defaultdict(list)
+        # The file that is in the table already is the original.
+        for change in sorted(self.changes, key=lambda it: not (it.before and it.before.content)):
+            content, file, before = change.after.content, change.file, change.before
+            if not content or not content.row_count:
+                continue
+            alike = (it.file.path for it in kept[content.content_id])
+            original = next((path for path in alike if not values.differ(path, file.path)), None)
+            was_loaded = before and before.content and before.content.content_id == content.content_id
+            if original and not was_loaded and not is_asked_for(before):
+                what = f"it has the same content as {original}"
+                held = duplicate(self.detector, file, before, what, content.content_id)
+                self.copies[file] = amended(held, content=None)
+            else:
+                kept[content.content_id].append(change)
+        if len(self.copies) > count:
+            raise _HasCopies
 
     def _guard(self, removed: int) -> None:
         for change in self.changes:
@@ -194,13 +226,14 @@ class Snapshot:
                 self._keep(rows)
 
     def _keep(self, rows: FileRows) -> None:
+        self.detector.complete(rows.change, rows.source)
         self.changes.append(rows.change)
         self.rejects += [(rows.change, bad) for bad in rows.bad]
 
     def _departures(self, session: Session) -> Iterator[Change]:
         kept = {file.path for file in self.files}
-        for entry in self.route.ledger.with_status(session, Status.LOADED, Status.AGAIN):
+        for entry in self.route.ledger.within(session).with_status(Status.LOADED, Status.AGAIN):
             if entry.path not in kept:
                 file = LakeFile(entry.path, 0, self.run.until, entry.etag)
                 change = note(file, entry, Status.GONE, "a later snapshot is without it")
-                yield replace(change, after=replace(change.after, content=None))
+                yield amended(change, content=None)

@@ -1,6 +1,6 @@
 """One source file into one draft: byte for byte, or read, typed and written in another format."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 
@@ -17,12 +17,12 @@ from shared.loads.files.contents import FileBytes
 from shared.loads.files.extras import Extras
 from shared.loads.lakes.destination import Destination
 from shared.loads.lakes.encoding import constants_of, discarding, encoding, stored_type
+from shared.loads.lakes.file_records import TYPES
 from shared.loads.prefetching import prefetched
 from shared.loads.units import RunContext
 from shared.values.convert import Target, convert
 from shared.values.profiles import Profile, profile
 
-TYPES = "types"  # the record of the columns' types so far
 _CHUNK = 2**22
 
 
@@ -53,20 +53,22 @@ class Conversion:
         self._constants = constants_of(extras, content.file, run.run_id)
         self.rows = 0  # until the file is written, those that were looked at
         self._is_guess = content.data is None
-        self._profile = profile(self._records(first=self._is_guess), source)
+        with closing(self._records()) as records:
+            self._profile = profile(self._first(records) if self._is_guess else records, source)
 
     @property
     def has_columns(self) -> bool:
         return bool(self._profile.types)
 
-    def write(self, path: str, replaces: str | None) -> Sealed:
+    def write(self, path: str, replaces: str | None, *, empty: bool = False) -> Sealed:
+        """Draft the converted file or, if `empty`, one with its columns and no rows."""
         try:
-            return self._write(path, replaces)
+            return self._write(path, replaces, empty=empty)
         except _WrongGuess:
             self._profile, self._is_guess = profile(self._records(), self._source), False
             return self._write(path, replaces)
 
-    def _write(self, path: str, replaces: str | None) -> Sealed:
+    def _write(self, path: str, replaces: str | None, *, empty: bool = False) -> Sealed:
         outbox, format = self._destination.outbox, self._destination.sink.format
         record = outbox.read(TYPES, self._run.run_id)
         targets, known = self._targets(record.value or {})
@@ -76,7 +78,7 @@ class Conversion:
             encoding(draft, format, schema, self._constants) as encoder,
             closing(prefetched(self._records())) as read,
         ):
-            for records in read:
+            for records in () if empty else read:
                 encoder.write(self._typed(records, targets))
             if known != record.value:
                 outbox.change([(record, known)])
@@ -93,7 +95,7 @@ class Conversion:
             raise BadData(converted.bad[0])
         return converted.batch
 
-    def _records(self, *, first: bool = False) -> Generator[Records]:
+    def _records(self) -> Generator[Records]:
         self.rows = 0
         with self._content.open() as stream:
             for records in self._run.watching(read_records(stream, self._content.file.path, self._source)):
@@ -101,8 +103,12 @@ class Conversion:
                     raise BadData(records.malformed[0])
                 self.rows += records.batch.num_rows
                 yield records
-                if first and self.rows:
-                    return
+
+    def _first(self, parts: Iterable[Records]) -> Iterator[Records]:
+        for records in parts:
+            yield records
+            if self.rows:
+                return
 
     def _targets(self, before: Value) -> tuple[list[Target], Value]:
         """So that the files agree, a column keeps its earlier name, and its type or a wider one."""

@@ -1,183 +1,176 @@
-"""One commit of source files to a lake: which of them are new, and what each is called there."""
+"""Commits source files to a lake, each as one file there."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
-from shared.control.store import Value
-from shared.errors import BadData, FileUnavailable, TooFewRows
-from shared.lake.base import Lake, LakeFile
+from shared.errors import BadData, FileChanged, FileUnavailable
 from shared.lake.drafts import Sealed
-from shared.lake.folder import FolderLake
-from shared.loads.files.contents import FileBytes, fetch
-from shared.loads.identifiers import text_hash, timestamp
+from shared.loads.files.change_detector import ChangeDetector
+from shared.loads.files.contents import FileBytes
+from shared.loads.files.file_load import Decided, FileLoad
+from shared.loads.files.ledger import Change, was_read
+from shared.loads.identifiers import text_hash
 from shared.loads.lakes.conversion import Conversion, copied
-from shared.loads.lakes.file_records import FILE, OUTPUT, FileRecords
-from shared.loads.lakes.outbox import MAX_RECORDS
+from shared.loads.lakes.file_records import OUTPUT
+from shared.loads.lakes.lake_ledger import LakeLedger
 from shared.loads.lakes.paths import plain_path
-from shared.loads.lakes.renames import Renames
 from shared.loads.units import RunContext, Totals
 lazy from shared.loads.lakes.file_loader import LakeFileLoader
 
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zstd?|\.zip)?\Z", re.IGNORECASE)
 
 
-def files_per_job(lake: Lake) -> int:
-    """By the most records that one file can change, which is more where a rename can be followed."""
-    return MAX_RECORDS // (7 if isinstance(lake, FolderLake) else 4)
+class FileJob(FileLoad):
+    """Writes a draft for each file, and commits them all with their records."""
 
+    ledger: LakeLedger
 
-class FileJob:
-    def __init__(self, loader: LakeFileLoader, run: RunContext) -> None:
-        self.loader, self.run, self.source = loader, run, loader.options
-        self.destination, self.outbox = loader.destination, loader.outbox
-        self.converts = self.destination.sink.format != "copy"
-        self.is_latest = self.source.latest_folder is not None
-        self.records = FileRecords(self.outbox, run.run_id)
-        self.renames = Renames(loader.name, self.source, self.records, converts=self.converts)
+    def __init__(self, loader: LakeFileLoader, run: RunContext, header: dict[str, Any]) -> None:
+        super().__init__(run, header)
+        self.loader, self.discovery, self.destination = loader, loader.discovery, loader.destination
+        self.most_files, self.converts = loader.files_per_unit, self.destination.sink.format != "copy"
+        self.is_latest = self.discovery.source.latest_folder is not None
         self._drafts: list[Sealed] = []
-        self._totals = Totals()
-        self.refused: dict[LakeFile, BadData | FileUnavailable] = {}
 
-    def load(self, paths: Sequence[str]) -> Totals:
-        # The records before the source: whatever is found then is no older than what they tell of.
-        self.records.read_ahead(FILE + path for path in paths)
-        taken = {path: (self.records.get(FILE + path) or {}).get("etag") for path in paths}
-        discovery = self.loader.discovery
-        current = discovery.current(paths)
-        found = discovery.found([path for path in paths if path in current])
-        files = [file for file in found if file.etag != taken[file.path]]
-        try:
-            contents = list(fetch(discovery.lake, files))
-            self.records.read_ahead(
-                key for each in contents if isinstance(each, FileBytes) for key in self._keys(each)
-            )
-            for file, content in zip(files, contents, strict=True):
+    def begin_pass(self) -> ChangeDetector:
+        self.ledger = self.loader.ledger.for_commit(self.run.run_id)
+        return self.loader.detector
+
+    def context(self) -> str:
+        return self.loader.context()
+
+    def write(self, loads: Sequence[Decided]) -> None:
+        self.ledger.records.read_ahead(OUTPUT + self._name(change.file.path) for change, _ in loads)
+        written: list[Change] = []
+        totals = Totals()
+        with self._drafting():
+            for change, source in loads:
+                count = len(self._drafts)
                 try:
-                    if isinstance(content, Exception):
-                        raise content
-                    self._take(content)
-                except (BadData, FileUnavailable) as error:
-                    self.refused[file] = error
+                    self._write(change, source)
+                    self.confirm(self.ledger, [(change, source)])
+                except (BadData, FileChanged, FileUnavailable) as error:
+                    self._discard(count)
+                    self.fail(change.file, change.before, error)
+                else:
+                    self.ledger.stage([change], self.run.run_id)
+                    written.append(change)
+                    totals += Totals(len(self._drafts) - count, change.row_count)
+        self._commit(written, totals)
+
+    def commit_moves(self, moves: Sequence[list[Change]]) -> None:
+        with self._drafting():
+            for change in (pair[0] for pair in moves):
+                if change.replaced and (output := self._own_output(change)):
+                    assert change.after.content is not None
+                    self._guard(change, change.after.content.row_count)
+                    # A commit deletes no file, so the replaced rows give way to a file without any.
+                    conversion = self._conversion(self.source_of(change))
+                    self._drafts.append(conversion.write(output, self._etag(output), empty=True))
+        self.notes += [change for pair in moves for change in pair]
+        self._commit([], Totals())
+
+    @contextmanager
+    def _drafting(self) -> Iterator[None]:
+        self._drafts = []
+        try:
+            yield
             self.run.check()
         except BaseException:
-            for draft in self._drafts:
-                self.destination.outlet.forget(draft)
+            self._discard(0)
             raise
-        return self.outbox.commit(self.run.run_id, self._drafts, self.records.changes, self._totals)
 
-    def _keys(self, content: FileBytes) -> Iterator[str]:
-        """Of the records that a small new file needs."""
-        if content.data is None:
-            return
-        yield OUTPUT + self._name(content.file.path)
-        yield from self.renames.keys(content)
-
-    def _take(self, content: FileBytes) -> None:
-        if moved := self.renames.take_record(content):
-            self._keep(content, moved)
-        file, before = content.file, self.records.get(FILE + content.file.path)
-        if before and before.get("size") == file.size and before["hash"] == content.digest():
-            entry = {**before, "etag": file.etag}
-            if before["output"] and self._owner(before["output"]) == file.path:
-                self._keep(content, entry)
-            else:
-                self.records.set(FILE + file.path, entry)
-            return
-        is_backfill = before is not None and not before["etag"]
-        if before and before["status"] == "loaded" and not before["output"]:
-            before = None  # it had no rows
-        if before and not self._has_grown(content, before) and self.source.on_overwrite is None:
-            since = "it was skipped by start_from" if before["status"] == "skipped" else "it was written"
-            raise BadData(
-                f"it has changed since {since}. Set on_overwrite: replace to write over its file in the "
-                "lake, or on_overwrite: append to add another"
-            )
-        conversion = None
-        if self.converts:
-            conversion = Conversion(self.destination, self.source, self.loader.extras, content, self.run)
-            if before is None and conversion.rows and (original := self.renames.original_of(content)):
-                self._record(content, original["output"], original["rows"])
-                return
-            if not is_backfill and not (before and self._has_grown(content, before)):
-                self.renames.refuse_if_moved(content)
-            replaced = before and self.source.on_overwrite == "replace" and before.get("output")
-            if replaced and not conversion.has_columns:
-                raise BadData(f"it is empty now, so {replaced} was left as it is")
-            if not conversion.rows and not replaced:  # a file with no values would have no types either
-                self.records.set(
-                    FILE + file.path, {**(before or self._entry(content, None, 0)), "etag": file.etag}
-                )
-                return
-        output, replaces = self._place(content, before)
-        if conversion:
-            self._drafts.append(conversion.write(output, replaces))
-        else:
-            self._drafts.append(copied(content, self.destination.outlet.draft(output, replaces), self.run))
-        rows = conversion.rows if conversion else 0
-        if before and before.get("output") == output:
-            self._guard(content, before, rows)
-        self._totals += Totals(1, rows)
-        self._record(content, output, rows)
-
-    def _guard(self, content: FileBytes, before: Value, rows: int) -> None:
-        """A copy's rows are not counted, so only an empty one is refused."""
-        counts = (before["rows"], rows) if self.converts else (min(before["size"], 1), content.file.size)
-        try:
-            self.destination.guard.check(self.run, *counts, content.file.path)
-        except TooFewRows:
+    def _discard(self, kept: int) -> None:
+        while len(self._drafts) > kept:
             self.destination.outlet.forget(self._drafts.pop())
-            raise
 
-    @staticmethod
-    def _has_grown(content: FileBytes, before: Value) -> bool:
-        size = before.get("size")
-        return size is not None and size < content.file.size and content.prefix(size)[0] == before["hash"]
+    def _commit(self, written: Sequence[Change], totals: Totals) -> None:
+        ledger, run_id = self.ledger, self.run.run_id
+        ledger.stage(self.notes, run_id)
+        self.totals += ledger.outbox.commit(run_id, self._drafts, ledger.records.changes, totals)
+        ledger.update_aside([*self.notes, *written], run_id)
+        self.notes = []
+        self.begin_pass()
 
-    def _place(self, content: FileBytes, before: Value | None) -> tuple[str, str | None]:
-        """The path to write, and the ETag of the file that is there."""
-        path, earlier = content.file.path, before and before.get("output")
-        rewrites = before and (self.source.on_overwrite == "replace" or self._has_grown(content, before))
-        if earlier and rewrites and self._owner(earlier) == path:
-            output = earlier
-        else:
-            output = self._name(path)
-            if (owner := self._owner(output)) and not self._takes_over(owner, path, before):
-                stem, extension = posixpath.splitext(output)
-                output = f"{stem}-{text_hash(path, content.file.etag)[:8]}{extension}"
-        owner, present = self._owner(output), self.destination.lake.stat(output)
-        if present and owner is None and not self.is_latest:
+    def _conversion(self, source: FileBytes) -> Conversion:
+        return Conversion(self.destination, self.discovery.source, self.loader.extras, source, self.run)
+
+    def _write(self, change: Change, source: FileBytes) -> None:
+        """Draft the file's output, if it needs one, and complete the change."""
+        own, earlier = was_read(change.before), self._own_output(change)
+        rewritten = earlier if own and (change.replaced or not own.records) else None
+        conversion = self._conversion(source) if self.converts else None
+        if conversion and rewritten and not conversion.has_columns:
+            raise BadData(f"it is empty now, so {rewritten} was left as it is")
+        output = None
+        if rewritten or conversion is None or conversion.rows:  # with no values, it would have no types
+            output = rewritten or self._place(change)
+            replaces = self._etag(output)
+            if conversion:
+                self._drafts.append(conversion.write(output, replaces))
+            else:
+                self._drafts.append(copied(source, self.destination.outlet.draft(output, replaces), self.run))
+        change.row_count = conversion.rows if conversion else 0
+        if rewritten:
+            self._guard(change, change.row_count)
+        assert change.after.content is not None
+        content = replace(change.after.content, row_count=change.row_count, rows_path=output)
+        if own and rewritten and change.has_grown:  # so that copies of its earlier versions are recognised
+            content = replace(content, rows_id=own.rows_id)
+        change.after = replace(change.after, content=content)
+        self.detector.complete(change, source)
+
+    def _guard(self, change: Change, rows: int) -> None:
+        """A copy's rows are not counted, so only an empty one is refused."""
+        old = was_read(change.before)
+        assert old is not None
+        counts = (old.row_count, rows) if self.converts else (min(old.content_size, 1), change.file.size)
+        self.destination.guard.check(self.run, *counts, change.file.path)
+
+    def _own_output(self, change: Change) -> str | None:
+        own = was_read(change.before)
+        return (
+            own.rows_path
+            if own and own.rows_path and self._owner(own.rows_path) == change.file.path
+            else None
+        )
+
+    def _etag(self, output: str) -> str | None:
+        present = self.destination.lake.stat(output)
+        if present and self._owner(output) is None and not self.is_latest:
             raise FileUnavailable(
                 f"the lake has a file {output} that this pipeline did not write; move it, or change sink.path"
             )
-        return output, present.etag if present else None
+        return present.etag if present else None
 
-    def _takes_over(self, owner: str, path: str, before: Value | None) -> bool:
-        if owner == path:
-            return before is None  # after a reset
-        # A newer dated folder's file stands in for an older one's.
-        return self.is_latest and owner not in self.loader.discovery.current([owner])
+    def _place(self, change: Change) -> str:
+        """The path to write, where no earlier output is to be written over."""
+        output = self._name(change.file.path)
+        if (owner := self._owner(output)) and not self._takes_over(owner, output, change):
+            stem, extension = posixpath.splitext(output)
+            return f"{stem}-{text_hash(change.file.path, change.file.etag)[:8]}{extension}"
+        return output
+
+    def _takes_over(self, owner: str, output: str, change: Change) -> bool:
+        if owner != change.file.path:
+            # A newer dated folder's file stands in for an older one's.
+            return self.is_latest and owner not in self.discovery.current([owner])
+        # After a reset, or once it was forgotten. Otherwise it holds the rows of an earlier version.
+        if change.before and change.before.content:
+            return False
+        id = (self.ledger.records.get(OUTPUT + output) or {}).get("content_id")
+        originals = self.ledger.originals([id]).get(id, []) if id else []
+        return all(each.content.rows_path != output for each in originals)
 
     def _owner(self, output: str) -> str | None:
-        return (self.records.get(OUTPUT + output) or {}).get("path")
+        return (self.ledger.records.get(OUTPUT + output) or {}).get("path")
 
     def _name(self, path: str) -> str:
-        name = plain_path(self.loader.discovery.relative(path))
+        name = plain_path(self.discovery.relative(path))
         if self.converts:
             name = _EXTENSION.sub("", name, count=1).replace(":", "-") + f".{self.destination.sink.format}"
         return self.destination.path(run_time=self.run.until) + name
-
-    def _record(self, content: FileBytes, output: str, rows: int) -> None:
-        self._keep(content, self._entry(content, output, rows))
-
-    def _keep(self, content: FileBytes, entry: Value) -> None:
-        path, lineage = content.file.path, self.renames.lineage(content)
-        self.records.set(FILE + path, {**entry, "lineage": lineage})
-        if entry["output"]:
-            self.records.set(OUTPUT + entry["output"], {"path": path, "lineage": lineage})
-            self.renames.remember(content, entry)
-
-    def _entry(self, content: FileBytes, output: str | None, rows: int) -> Value:
-        version = {"etag": content.file.etag, "size": content.file.size, "hash": content.digest()}
-        done = {"output": output, "rows": rows, "run": self.run.run_id, "at": timestamp()}
-        return {"status": "loaded", **version, **done}

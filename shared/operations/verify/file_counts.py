@@ -10,15 +10,13 @@ import pyarrow.compute as pc
 from shared.errors import BadData, FileChanged, FileUnavailable
 from shared.loads.files.contents import fetch
 from shared.loads.files.discovery import packed
-from shared.loads.files.ledger import Action, Status
+from shared.loads.files.ledger import BY_HAND, LOADS, Action, Status
 from shared.loads.files.route import Route
 from shared.loads.files.rows import FileRows, Misfit
-from shared.loads.files.versions import LOADS
 from shared.loads.tables.own_tables import FILE_COLUMN, HISTORY, STREAMS
 from shared.loads.tables.partitions import removed_by_retain
 from shared.loads.tables.shapes import Shape
 from shared.loads.tables.streams import Stream
-from shared.operations.ledgers import BY_HAND, all_entries, entries_at
 from shared.operations.verify.report import Audit, Discrepancy, Fault
 
 
@@ -72,7 +70,7 @@ def loads_of(route: Route) -> list[Load]:
     left_out = (Status.SKIPPED, Status.GONE) if replaces else ()
     loads = [
         Load(each.path, content.rows_id, content.rows_path, content.row_count)
-        for each in all_entries(route)
+        for each in route.ledger.all_entries()
         if (content := each.content) and content.rows_id is not None and each.status not in left_out
     ]
     if replaces or not route.stream.own.exist():
@@ -158,13 +156,13 @@ def _miscounts(route: Route, shape: Shape) -> Iterator[Discrepancy]:
 
 def _missing_keys(route: Route, shape: Shape) -> Iterator[Discrepancy]:
     assert shape.table is not None
-    database, judge, key = route.database, route.judge(shape), route.fitter.key(shape)
+    database, detector, key = route.database, route.detector(shape), route.fitter.key(shape)
     columns = [column for column in shape.table.columns if column.name in key]
     names = [column.name for column in columns]
     same_key = database.same_key(key, "t", "s")
     absent = f"NOT EXISTS (SELECT 1 FROM {database.quote(shape.table.name)} t WHERE {same_key})"
     for pack in packed(route.discovery.files()):
-        entries = entries_at(route, [file.path for file in pack])
+        entries = route.ledger.entries([file.path for file in pack])
         versions = {(each.path, each.etag) for each in entries.values() if each.status is Status.LOADED}
         for source in fetch(route.lake, [file for file in pack if (file.path, file.etag) in versions]):
             if isinstance(source, Exception):
@@ -172,7 +170,7 @@ def _missing_keys(route: Route, shape: Shape) -> Iterator[Discrepancy]:
             path = source.file.path
             try:
                 rows = FileRows(
-                    judge.load(source, None, Action.LOADED), source, route.reading(BY_HAND), shape
+                    detector.load(source, None, Action.LOADED), source, route.reading(BY_HAND), shape
                 )
                 batches = (each.batch.select(names) for each in rows.typed(shape) if each.batch.num_rows)
                 with database.transaction() as session:

@@ -7,8 +7,8 @@ from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes
 from shared.loads.files.ledger import Status
 from shared.loads.lakes.destination import Destination
+from shared.loads.lakes.lake_ledger import LakeLedger
 from shared.loads.lakes.row_loader import LakeRowLoader
-from shared.operations.books import LakeBook
 from shared.operations.verify.report import Audit, Fault
 
 
@@ -16,13 +16,13 @@ def _written(destination: Destination) -> Iterator[LakeFile]:
     return destination.lake.files(destination.template.partition("{")[0])
 
 
-def audit_outputs(book: LakeBook, audit: Audit, *, deep: bool) -> None:
-    destination = book.loader.destination
+def audit_outputs(ledger: LakeLedger, audit: Audit, *, deep: bool) -> None:
+    destination = ledger.destination
     copies = destination.sink.format == "copy"
     # The records first: then each file that they name was published before the listing.
-    entries = [each for each in book.all_entries() if book.discovery.matches(each.path)]
+    entries = [each for each in ledger.all_entries() if ledger.discovery.matches(each.path)]
     present = {file.path: file for file in _written(destination)}
-    current = book.discovery.current(each.path for each in entries)
+    current = ledger.discovery.current(each.path for each in entries)
     count = 0
     for entry in entries:
         if not (content := entry.content) or not (output := content.rows_path):

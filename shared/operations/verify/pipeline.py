@@ -5,9 +5,12 @@ from shared.control.successes import Successes
 from shared.errors import ConfigError, FileChanged, FileUnavailable, LakeloadError
 from shared.lake.base import LakeFile
 from shared.loads.files.contents import FileBytes
-from shared.loads.files.ledger import Entry, Status
+from shared.loads.files.file_ledger import FileLedger
+from shared.loads.files.ledger import Entry, Status, was_read
+from shared.loads.files.table_ledger import TableLedger
+from shared.loads.lakes.lake_ledger import LakeLedger
 from shared.loads.lakes.row_loader import LakeRowLoader
-from shared.operations.books import Book, LakeBook, TableBook, book_of, reads_files, was_read
+from shared.operations.ledgers import ledger_of, reads_files, route_of
 from shared.operations.states import row_loader
 from shared.operations.verify.file_counts import audit_table, retained
 from shared.operations.verify.lake_files import audit_outputs, audit_parts
@@ -27,12 +30,12 @@ def verify(workspace: Workspace, name: str, *, deep: bool = False, archived: boo
         if not reads_files(workspace, name):
             _audit_rows(workspace, audit)
             return audit
-        book = book_of(workspace, name)
-        _SourceAudit(workspace, book, audit, deep).run(archived)
-        if isinstance(book, TableBook):
-            audit_table(book.route, audit, deep=deep)
-        elif isinstance(book, LakeBook):
-            audit_outputs(book, audit, deep=deep)
+        ledger = ledger_of(workspace, name)
+        _SourceAudit(workspace, ledger, audit, deep).run(archived)
+        if isinstance(ledger, TableLedger):
+            audit_table(route_of(workspace, name), audit, deep=deep)
+        elif isinstance(ledger, LakeLedger):
+            audit_outputs(ledger, audit, deep=deep)
     except ConfigError:
         raise
     except LakeloadError as error:
@@ -58,8 +61,8 @@ def _audit_rows(workspace: Workspace, audit: Audit) -> None:
 
 
 class _SourceAudit:
-    def __init__(self, workspace: Workspace, book: Book, audit: Audit, deep: bool) -> None:
-        self.book, self.discovery, self.audit, self.deep = book, book.discovery, audit, deep
+    def __init__(self, workspace: Workspace, ledger: FileLedger, audit: Audit, deep: bool) -> None:
+        self.ledger, self.discovery, self.audit, self.deep = ledger, ledger.discovery, audit, deep
         last = Successes(workspace.store).last(audit.name)
         self.covered = last and last.window_end
 
@@ -67,7 +70,7 @@ class _SourceAudit:
         discovery = self.discovery
         files = {file.path: file for file in discovery.files()}
         listed, unlisted = len(files), []
-        for entry in self.book.all_entries():
+        for entry in self.ledger.all_entries():
             if file := files.pop(entry.path, None):
                 self._compare(file, entry)
             elif entry.status is not Status.GONE and was_read(entry) and not archived:
