@@ -5,7 +5,7 @@ A chunk never changes. The rows decide where chunks end, so a run rewrites only 
 
 import base64
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -16,15 +16,15 @@ from xxhash import xxh3_64_hexdigest
 from shared.databases.base import Result
 from shared.errors import LakeloadError, LostRace
 from shared.loads.rows.cursors import Cursor
-from shared.loads.rows.fingerprints import joined, unsigned
+from shared.loads.rows.fingerprints import unsigned
 from shared.loads.rows.ranges import Ranges
 from shared.loads.rows.source import State
+from shared.loads.rows.spill import SpillFile, deserialised, serialised
 
 type Stored = dict[str, Any]  # `inline`, a small table itself, or `chunks`, their names
 
 _LEAST_ROWS, _USUAL_ROWS, _MOST_ROWS = 2000, 8192, 10_000  # the most fit one document of the control store
 _INLINE_CHARACTERS = 8000
-_ZSTD = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 
 class SinkMemory:
@@ -45,14 +45,30 @@ class SinkMemory:
         return nullcontext()
 
 
+class NewChunks(Mapping[str, str]):
+    """Gives the text of each chunk that a job has made, by its name."""
+
+    def __init__(self) -> None:
+        self.file = SpillFile[str]()
+
+    def __getitem__(self, name: str) -> str:
+        return base64.b64encode(self.file[name]).decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.file)
+
+    def __len__(self) -> int:
+        return len(self.file)
+
+
 def chunk_names(state: State | None) -> set[str]:
     """Lists the chunks that a state needs."""
     tables = ((state or {}).get(name) or {} for name in ("seen_rows", "counts"))
     return {name for table in tables for name in table.get("chunks", ())}
 
 
-def load(stored: Stored | None, sink: SinkMemory, schema: pa.Schema, pipeline: str) -> pa.Table:
-    """Reads a stored table."""
+def load(stored: Stored | None, sink: SinkMemory, pipeline: str) -> Iterator[pa.Table]:
+    """Reads a stored table, a chunk at a time."""
 
     def text(name: str) -> str:
         if (found := sink.chunk(name)) is not None:
@@ -66,27 +82,30 @@ def load(stored: Stored | None, sink: SinkMemory, schema: pa.Schema, pipeline: s
 
     stored = stored or {}
     texts = [stored["inline"]] if "inline" in stored else map(text, stored.get("chunks", ()))
-    return joined((pa.ipc.open_stream(base64.b64decode(each)).read_all() for each in texts), schema)
+    return (deserialised(base64.b64decode(each)) for each in texts)
 
 
-def save(table: pa.Table, hashes: str, old: Stored | None, new_chunks: dict[str, str]) -> Stored | None:
-    """Gives what the state must hold, and adds to `new_chunks` those that `old` does not have.
+def save(
+    partitions: Iterable[pa.Table], rows: int, hashes: str, old: Stored | None, new_chunks: NewChunks
+) -> Stored | None:
+    """Gives what the state must hold for so many rows, and adds to `new_chunks` those that `old` lacks.
 
     `hashes` names a column of evenly spread numbers.
     """
     known = {name.partition("-")[0]: name for name in (old or {}).get("chunks", ())}
-    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
-    table, names = table.combine_chunks(), []
-    for start, end in _stretches(table[hashes].take(order)):
-        data = _serialised(table.take(order[start:end]))
-        text, digest = base64.b64encode(data).decode(), xxh3_64_hexdigest(data)
-        if end - start == len(table) and len(text) <= _INLINE_CHARACTERS:
-            return {"inline": text}
-        if digest not in known:
-            # Never an earlier chunk's name, which another worker may be about to delete.
-            known[digest] = f"{digest}-{secrets.token_hex(4)}"
-            new_chunks[known[digest]] = text
-        names.append(known[digest])
+    names = []
+    for partition in partitions:
+        table = partition.combine_chunks()
+        order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
+        for start, end in _stretches(table[hashes].take(order)):
+            data = serialised(table.take(order[start:end]))
+            if end - start == rows and len(text := base64.b64encode(data).decode()) <= _INLINE_CHARACTERS:
+                return {"inline": text}
+            if (digest := xxh3_64_hexdigest(data)) not in known:
+                # Never an earlier chunk's name, which another worker may be about to delete.
+                known[digest] = f"{digest}-{secrets.token_hex(4)}"
+                new_chunks.file[known[digest]] = data
+            names.append(known[digest])
     return {"chunks": names} if names else None
 
 
@@ -100,10 +119,3 @@ def _stretches(hashes: pa.ChunkedArray) -> Iterator[tuple[int, int]]:
         if end - start >= _LEAST_ROWS or end == len(hashes):
             yield from ((at, min(at + _MOST_ROWS, end)) for at in range(start, end, _MOST_ROWS))
             start = end
-
-
-def _serialised(table: pa.Table) -> pa.Buffer:
-    output = pa.BufferOutputStream()
-    with pa.ipc.new_stream(output, table.schema, options=_ZSTD) as writer:
-        writer.write_table(table)
-    return output.getvalue()

@@ -132,7 +132,7 @@ class CursorSource:
         if stop is None:
             stop = limit
             if limit < MOST:
-                log.warning("Rows from %s on wait for a transaction that is open", cursor.text(limit))
+                log.warning("The newest rows of %s wait for a transaction that is open", self.relation.name)
         after.floor = max(before.floor, min(floor, stop))
         read = union(common(found.bands, span(LEAST, stop)), common(before.spans, span(stop)))
         # The stretch of deleted rows stays read while it lies behind the watermark.

@@ -1,8 +1,9 @@
 """One job's rows: those never read, and those that have appeared among rows that were."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,10 +11,21 @@ import pyarrow.compute as pc
 from shared.errors import LostRace
 from shared.loads.rows import chunks, late_rows
 from shared.loads.rows.fingerprints import FINGERPRINTS, Recipe, identities, joined
-from shared.loads.rows.matching import Wanted
+from shared.loads.rows.matching import Tables, Wanted, split
 from shared.loads.rows.progress import Progress
 from shared.loads.rows.range_counts import COUNTS, RangeCounts
-from shared.loads.rows.ranges import LEAST, Ranges, coarse, common, extent, span, union, within, without
+from shared.loads.rows.ranges import (
+    LEAST,
+    Ranges,
+    coarse,
+    common,
+    extent,
+    rows_in,
+    span,
+    union,
+    within,
+    without,
+)
 from shared.loads.rows.readers import Reader
 from shared.loads.rows.relation import Relation
 from shared.loads.rows.seen_rows import (
@@ -24,20 +36,16 @@ from shared.loads.rows.seen_rows import (
     read_fingerprints,
     without_volatile,
 )
+from shared.loads.rows.spill import Partitions
 lazy from shared.loads.rows.released_memory import compare_with_released
 
 
-def _rows_in(rows: pa.Table, ranges: Ranges, *, nulls: bool = False) -> pa.Table:
-    wanted = within(rows["position"], ranges, nulls=nulls)
-    return rows if pc.all(wanted).as_py() else rows.filter(wanted)
-
-
-def _split(rows: pa.Table, mask: pa.Array) -> tuple[pa.Table, pa.Table]:
-    return rows.filter(mask), rows.filter(pc.invert(mask)) if mask.true_count else rows
-
-
-def _checksum(seen: pa.Table) -> list[int]:
-    return [len(seen), *(pc.sum(seen[name]).as_py() for name in ("key", "content", "gone"))]
+def _checksum(seen: Iterable[pa.Table]) -> list[int]:
+    sums = [
+        [len(rows), *(pc.sum(rows[name]).as_py() or 0 for name in ("key", "content", "gone"))]
+        for rows in seen
+    ]
+    return [sum(each) % 2**64 for each in zip([0] * 4, *sums, strict=True)]
 
 
 class Job:
@@ -58,17 +66,18 @@ class Job:
         self.whole_nulls = before.at is None and before.watermark is None
         self.recipe = Recipe.of(relation, reader, (before.recipe or {}).get("volatile", ()))
         self.old_recipe = Recipe(**before.recipe) if before.recipe else self.recipe
-        self.new_chunks: dict[str, str] = {}
+        self.new_chunks = chunks.NewChunks()
         self.late = FINGERPRINTS.empty_table()  # rows to pick from among others
-        self._beside_late: list[pa.Table] = []
-        self._seen = chunks.load(before.seen_rows, sink, SEEN_ROWS, relation.name)
-        self._stored_checksum = _checksum(self._seen)
+        self._beside_late: list[Tables] = []
+        self._stored = stored = Partitions(chunks.load(before.seen_rows, sink, relation.name), SEEN_ROWS)
+        self._seen: Tables = lambda: stored
+        self._stored_checksum = _checksum(stored)
         self._has_counted = False
 
     @cached_property
     def _counts(self) -> RangeCounts:
         self._has_counted = True
-        table = chunks.load(self.before.counts, self.sink, COUNTS, self.relation.name)
+        table = joined(chunks.load(self.before.counts, self.sink, self.relation.name), COUNTS)
         return RangeCounts(self.before.count_digits, table)
 
     def _count(self, positions: pa.Array, *, is_present: bool = True) -> None:
@@ -88,27 +97,40 @@ class Job:
         ranges = common(self.before.spans, self.after.covered)
         place = ranges, not self.whole_nulls and (column is None or column.nullable)
         found = self._compare(place)
+        self._stored = Partitions()  # frees its file
+        late, stayed = found.new, found.stayed
         if not found.is_sure:
-            doubted = common(ranges, extent(found.present["position"].filter(found.new)))
-            new = self._ask_sink(found.present, place, found.copied, doubted or ranges or span(0, 1))
-            found = replace(found, new=new)
+            doubted = common(ranges, extent(late["position"])) or ranges or span(0, 1)
+            late, stayed = self._ask_sink(chain([late], stayed()), place, found.copied, doubted)
         others = without(ranges, self.whole)
-        late, stayed = (_rows_in(each, others, nulls=True) for each in _split(found.present, found.new))
-        self._want(late, stayed)
-        # Rows pass through a null cursor for ever, so those that have gone from there are forgotten.
-        gone = _rows_in(found.gone, others)
-        self._count(stayed["position"])
-        self._count(gone["position"], is_present=False)
-        self._seen = joined([as_seen(stayed), gone], SEEN_ROWS)
+
+        def seen() -> Iterator[pa.Table]:
+            yield from (as_seen(rows_in(rows, others, nulls=True)) for rows in stayed())
+            # Rows pass through a null cursor for ever, so those that have gone from there are forgotten.
+            yield from (as_seen(rows_in(rows, others), gone=True) for rows in found.gone)
+
+        self._want(
+            rows_in(late, others, nulls=True),
+            lambda: (rows_in(rows, others, nulls=True) for rows in stayed()),
+        )
+        if self.after.counted_from is not None and common(
+            others, span(self.after.counted_from, self.after.floor)
+        ):
+            for rows in seen():
+                gone, present = split(rows, rows["gone"].combine_chunks())
+                self._count(present["position"])
+                self._count(gone["position"], is_present=False)
+        self._seen = seen
         return found.is_all_changed
 
     def _compare(self, place: tuple[Ranges, bool]) -> Comparison:
         reader = self.reader
         if self.before.released:
             found = compare_with_released(self.before.released, reader, place, self.recipe)
-            redone = replace(found, new=pa.repeat(True, len(found.present)), is_sure=True)
-            return redone if self.upserts and not found.is_sure else found
-        seen = _rows_in(self._seen, place[0], nulls=place[1])
+            if self.upserts and not found.is_sure:
+                return replace(found, new=joined([found.new, *found.stayed()]), stayed=tuple, is_sure=True)
+            return found
+        seen = self._stored
         found = compare(reader, place, seen, self.old_recipe, self.recipe, upserts=self.upserts)
         if found.is_all_changed and not self._has_key:
             recipe = without_volatile(self.relation, reader, place, self.recipe)
@@ -118,16 +140,20 @@ class Job:
         return found
 
     def _ask_sink(
-        self, present: pa.Table, place: tuple[Ranges, bool], copied: int, doubted: Ranges
-    ) -> pa.Array:
-        """Marks the rows that the sink lacks. What it cannot settle is reported, and counts as copied."""
+        self, rows: Iterable[pa.Table], place: tuple[Ranges, bool], copied: int, doubted: Ranges
+    ) -> tuple[pa.Table, Tables]:
+        """Gives the rows that the sink lacks, and the others. Any in doubt are reported, not copied."""
+        present = Partitions(rows)
         found = late_rows.match_with_sink(self.sink, self.cursor, self.recipe, present, place, copied)
-        if found is None or found.unsure.true_count:
-            narrowed = common(doubted, extent(present["position"].filter(found.unsure))) if found else []
-            late_rows.report(self.after, self.cursor, narrowed or doubted)
-        return pc.and_not(found.new, found.unsure) if found else pa.repeat(False, len(present))
+        if found is None:
+            late_rows.report(self.after, self.cursor, doubted)
+            return FINGERPRINTS.empty_table(), lambda: present
+        unsure, new = split(found.new, found.unsure)
+        if len(unsure):
+            late_rows.report(self.after, self.cursor, common(doubted, extent(unsure["position"])) or doubted)
+        return new, lambda: chain(found.stayed(), [unsure])
 
-    def _want(self, late: pa.Table, others: pa.Table) -> None:
+    def _want(self, late: pa.Table, others: Tables) -> None:
         if len(late):
             self.late = joined([self.late, late])
             self._beside_late.append(others)
@@ -145,19 +171,17 @@ class Job:
         late_rows.note_comparison(self.after)
 
     def _load_gains(self, first: Ranges, others: Ranges, old: RangeCounts) -> None:
-        (present,) = read_fingerprints(self.reader, coarse(union(first, others)), False, self.recipe)
-        self.late = joined([self.late, _rows_in(present, first)])
+        present = Partitions(read_fingerprints(self.reader, coarse(union(first, others)), False, self.recipe))
+        self.late = joined([self.late, *(rows_in(rows, first) for rows in present)])
         if others:
-            present = _rows_in(present, others)
-            self._want(
-                *_split(present, self._ask_sink(present, (others, False), old.rows_in(others), others))
-            )
+            doubted = (rows_in(rows, others) for rows in present)
+            self._want(*self._ask_sink(doubted, (others, False), old.rows_in(others), others))
 
     @property
     def wanted(self) -> tuple[Ranges, bool]:
         """Gives the ranges to read, and whether rows without a cursor value too."""
         floor, late = self.before.floor, self.late
-        ranges = (extent(_rows_in(late, each)["position"]) for each in (span(LEAST, floor), span(floor)))
+        ranges = (extent(rows_in(late, each)["position"]) for each in (span(LEAST, floor), span(floor)))
         return union(self.whole, *ranges), self.whole_nulls or late["position"].null_count > 0
 
     def _hashes(self, rows: pa.Table) -> pa.Array:
@@ -166,8 +190,9 @@ class Job:
 
     def pick(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Yields the rows to copy, and then completes `after`."""
-        wanted = Wanted(self._hashes(self.late), self._hashes(joined(self._beside_late)))
-        self._beside_late, picked = [], []
+        beside = (self._hashes(rows) for tables in self._beside_late for rows in tables())
+        wanted = Wanted(self._hashes(self.late), beside)
+        self._beside_late, picked = [], Partitions(schema=SEEN_ROWS)
         for batch in batches:
             positions = self.cursor.positions(batch.column(self.cursor.name))
             new = within(positions, self.whole, nulls=self.whole_nulls)
@@ -176,20 +201,28 @@ class Job:
             if new.true_count < len(batch):
                 batch, positions = batch.filter(new), positions.filter(new)
             if (recent := within(positions, self.after.spans, nulls=True)).true_count:
-                picked.append(as_seen(self.recipe.fingerprints(batch.filter(recent), self.cursor)))
+                picked.add(as_seen(self.recipe.fingerprints(batch.filter(recent), self.cursor)))
             self._count(positions)
             if len(batch):
                 yield batch
         if not self._has_key and not wanted.is_complete:
             raise LostRace(f"a late row of {self.relation.label} changed while it was being copied")
-        self._store(joined([_rows_in(self._seen, self.after.spans, nulls=True), *picked], SEEN_ROWS))
+        self._store(picked)
 
-    def _store(self, seen: pa.Table) -> None:
+    def _still_seen(self) -> Iterator[pa.Table]:
+        return (rows_in(rows, self.after.spans, nulls=True) for rows in self._seen())
+
+    def _store(self, seen: Partitions) -> None:
+        """Stores the rows that were just copied, with those that stay remembered."""
         before, after = self.before, self.after
         after.recipe, after.released = asdict(self.recipe), None
-        if _checksum(seen) != self._stored_checksum:
-            after.seen_rows = chunks.save(seen, "content", before.seen_rows, self.new_chunks)
+        if _checksum(chain(seen, self._still_seen())) != self._stored_checksum:
+            for rows in self._still_seen():
+                seen.add(rows)
+            self._seen, self._stored = tuple, Partitions()  # frees their files
+            after.seen_rows = chunks.save(seen, seen.rows, "content", before.seen_rows, self.new_chunks)
         if self._has_counted and after.counted_from is not None:
             self._counts.keep(after.counted_from, after.floor)
-            after.counts = chunks.save(self._counts.table, "sum", before.counts, self.new_chunks)
+            counts = self._counts.table
+            after.counts = chunks.save([counts], len(counts), "sum", before.counts, self.new_chunks)
             after.count_digits = self._counts.digits

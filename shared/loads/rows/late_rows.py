@@ -7,13 +7,14 @@ import pyarrow as pa
 from shared.control.clock import utc_now
 from shared.loads.rows.chunks import SinkMemory
 from shared.loads.rows.cursors import DAY, MICROSECOND, Cursor, microseconds
-from shared.loads.rows.fingerprints import Recipe, joined
-from shared.loads.rows.matching import Match, match, without_keys
+from shared.loads.rows.fingerprints import Recipe
+from shared.loads.rows.matching import Match, match
 from shared.loads.rows.progress import Progress
 from shared.loads.rows.range_counts import RangeCounts
 from shared.loads.rows.ranges import Ranges, common, union
 from shared.loads.rows.readers import Reader
 from shared.loads.rows.relation import Relation
+from shared.loads.rows.spill import Partitions
 from shared.loads.units import Problem
 
 WEEK = 7 * DAY
@@ -54,7 +55,7 @@ def match_with_sink(
     sink: SinkMemory,
     cursor: Cursor,
     recipe: Recipe,
-    present: pa.Table,
+    present: Partitions,
     place: tuple[Ranges, bool],
     least: int,
 ) -> Match | None:
@@ -66,12 +67,11 @@ def match_with_sink(
         if found is None:
             return None
         copy, result = found
-        copied = joined(recipe.fingerprints(batch, copy) for batch in result.batches)
-    if len(copied) < least:
+        copied = Partitions(recipe.fingerprints(batch, copy) for batch in result.batches)
+    if copied.rows < least:
         return None
-    if not recipe.has_integer_key_in(result.columns):
-        present, copied = without_keys(present), without_keys(copied)
-    return match(present, copied, pa.repeat(True, len(copied)))
+    by_key = recipe.has_integer_key_in(result.columns)
+    return match(present.beside(copied), present, lambda rows: pa.repeat(True, len(rows)), by_key=by_key)
 
 
 def report(progress: Progress, cursor: Cursor, ranges: Ranges) -> None:

@@ -1,12 +1,17 @@
 """Matches the rows that a source has now with those that were copied, by their fingerprints."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.loads.rows.fingerprints import identities, mixed, unsigned
+from shared.loads.rows.fingerprints import identities, joined, mixed, unsigned
+from shared.loads.rows.spill import Partitions
+
+type Tables = Callable[[], Iterable[pa.Table]]  # gives rows, a partition at a time, whenever it is called
 
 _SORTED_AT_ONCE = 1 << 20
 
@@ -17,6 +22,10 @@ def _flat(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def _counts(ordered: pa.Array, values: pa.Array) -> pa.Array:
     return pc.subtract(pc.search_sorted(ordered, values, side="right"), pc.search_sorted(ordered, values))
+
+
+def _holds(ordered: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.greater(_counts(ordered, values), 0)
 
 
 def _mask(places: pa.Array, length: int) -> pa.Array:
@@ -43,58 +52,88 @@ def unmatched(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
     return pa.concat_arrays(spare[0]), pa.concat_arrays(spare[1])
 
 
-def without_keys(rows: pa.Table) -> pa.Table:
-    """Gives the fingerprints that these rows would have without a key."""
-    return rows.set_column(1, "key", pa.repeat(unsigned(0), len(rows)))
+def split(rows: pa.Table, mask: pa.Array) -> tuple[pa.Table, pa.Table]:
+    """Gives the rows that are marked, and the others."""
+    return rows.filter(mask), rows.filter(pc.invert(mask)) if mask.true_count else rows
 
 
 @dataclass(frozen=True)
 class Match:
     """Holds how the present rows compare with the copied ones."""
 
-    new: pa.Array  # a mask of the present rows
-    gone: pa.Array  # a mask of the copied rows
-    kept: pa.Array  # a mask of the copied rows that are there unchanged
+    new: pa.Table
     unsure: pa.Array  # a mask of new rows that may be changed ones, with other changed ones being new
+    stayed: Tables  # the other present rows
+    gone: Partitions
+    kept: int  # the copied rows that are there unchanged
 
 
-def match(present: pa.Table, copied: pa.Table, may_change: pa.Array) -> Match:
-    """Pairs rows by their content, and then, where `may_change` marks a copied one, by cursor and key."""
-    new, missing = unmatched(present["content"], copied["content"])
-    is_missing, changeable = _mask(missing, len(copied)), _flat(may_change.take(missing))
-    candidates = missing.filter(changeable)
-    theirs = _flat(identities(copied.take(candidates)))
-    still_new, still_missing = unmatched(identities(present.take(new)), theirs)
-    new = new.take(still_new)
-    gone = pa.concat_arrays([missing.filter(pc.invert(changeable)), candidates.take(still_missing)])
-    unsure = new.filter(pc.is_in(_flat(identities(present.take(new))), theirs))
-    return Match(
-        _mask(new, len(present)), _mask(gone, len(copied)), pc.invert(is_missing), _mask(unsure, len(present))
-    )
+def match(
+    pairs: Iterable[tuple[pa.Table, pa.Table]],
+    present: Partitions,
+    may_change: Callable[[pa.Table], pa.Array],
+    *,
+    by_key: bool,
+    only_alone: bool = False,
+) -> Match:
+    """Pairs rows by their content, and then, where `may_change` marks a copied one, by cursor and key.
 
+    `pairs` are the partitions of `present`, each with its copied rows.
+    Under `only_alone`, a row can change only if its cursor value belongs to one row on each side.
+    Only the rows that differ are in memory together.
+    """
 
-def alone(copied: pa.Table, present: pa.Table) -> pa.Array:
-    """Marks the copied rows whose cursor value belongs to one row on each side."""
-    ours, theirs = _flat(identities(copied)), _flat(identities(present))
-    once = (pc.equal(_counts(each.sort(), ours), 1) for each in (ours, theirs))
-    return pc.and_(pc.and_(*once), copied["position"].is_valid())
+    def hashes(rows: pa.Table) -> pa.Array:
+        return _flat(
+            identities(rows if by_key else rows.set_column(1, "key", pa.repeat(unsigned(0), len(rows))))
+        )
+
+    masks, arrived, left, gone, kept = [], [], [], Partitions(), 0
+    for now, then in pairs:
+        spare, missing = unmatched(now["content"], then["content"])
+        masks.append(_mask(spare, len(now)))
+        arrived.append(now.filter(masks[-1]))
+        kept += len(now) - len(spare)
+        then = then.filter(_mask(missing, len(then)))
+        changeable, lost = split(then, _flat(may_change(then)))
+        left.append(changeable)
+        gone.add(lost)
+
+    def unchanged() -> Iterator[pa.Table]:
+        return (split(rows, mask)[1] for rows, mask in zip(present, masks, strict=True))
+
+    new, candidates = joined(arrived), joined(left)
+    if only_alone and len(candidates):
+        theirs = hashes(candidates)
+        ordered = theirs.sort()
+        shared = (pc.unique(each.filter(_holds(ordered, each))) for each in map(hashes, unchanged()))
+        alone = pc.and_not(candidates["position"].is_valid(), pc.is_in(theirs, pa.chunked_array(shared)))
+        for side in (ordered, hashes(new).sort()):
+            alone = pc.and_(alone, pc.equal(_counts(side, theirs), 1))
+        candidates, lost = split(candidates, _flat(alone))
+        gone.add(lost)
+    if not len(candidates):
+        return Match(new, pa.repeat(False, len(new)), unchanged, gone, kept)
+    theirs = hashes(candidates)
+    spare, missing = unmatched(hashes(new), theirs)
+    new, changed = split(new, _mask(spare, len(new)))
+    gone.add(candidates.take(missing))
+    return Match(new, pc.is_in(hashes(new), theirs), lambda: chain(unchanged(), [changed]), gone, kept)
 
 
 class Wanted:
     """Picks given rows out of a second reading. Of rows that are alike, it takes only as many as are new."""
 
-    def __init__(self, wanted: pa.Array, others: pa.Array) -> None:
+    def __init__(self, wanted: pa.Array, others: Iterable[pa.Array]) -> None:
         self._wanted, self._taken = _flat(wanted).sort(), [pa.array([], pa.uint64())]
-        twins = pc.unique(others.filter(self._holds(_flat(others))))
+        found = [pc.unique(each.filter(_holds(self._wanted, each))) for each in map(_flat, others)]
+        twins = pa.chunked_array(found, pa.uint64())
         self._twins = Counter(self._wanted.filter(pc.is_in(self._wanted, twins)).to_pylist())
-
-    def _holds(self, hashes: pa.Array) -> pa.Array:
-        return pc.greater(_counts(self._wanted, hashes), 0)
 
     def take(self, hashes: pa.Array) -> pa.Array:
         """Marks the wanted rows of one batch."""
         hashes = _flat(hashes)
-        taken = self._holds(hashes)
+        taken = _holds(self._wanted, hashes)
         if self._twins:
             places, spare = pc.indices_nonzero(pc.is_in(hashes, pa.array(self._twins, pa.uint64()))), []
             for place, each in zip(places.to_pylist(), hashes.take(places).to_pylist(), strict=True):

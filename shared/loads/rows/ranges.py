@@ -59,3 +59,9 @@ def within(positions: pa.Array, ranges: Ranges, *, nulls: bool = False) -> pa.Ar
         first, last = (pa.scalar(Decimal(each), WIDE) if is_wide else each for each in (start, end - 1))
         found = pc.or_(found, pc.and_(pc.greater_equal(positions, first), pc.less_equal(positions, last)))
     return pc.or_(found.fill_null(False), positions.is_null()) if nulls else found.fill_null(False)
+
+
+def rows_in(rows: pa.Table, ranges: Ranges, *, nulls: bool = False) -> pa.Table:
+    """Keeps the rows whose `position` lies in the ranges."""
+    wanted = within(rows["position"], ranges, nulls=nulls)
+    return rows if pc.all(wanted).as_py() else rows.filter(wanted)

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 
 from shared.databases.names import digest
 from shared.loads.rows.fingerprints import MIXER, Recipe, joined, mixed, text_hashes, unsigned
-from shared.loads.rows.matching import Wanted
+from shared.loads.rows.matching import Wanted, split
 from shared.loads.rows.ranges import Ranges
 from shared.loads.rows.readers import Reader
-from shared.loads.rows.seen_rows import SEEN_ROWS, Comparison
+from shared.loads.rows.seen_rows import Comparison
 
 _WIDTH, _PARTS = 512, 4
 _CELLS = _WIDTH * _PARTS
@@ -50,9 +50,10 @@ def compare_with_released(
         # If no row is as it was, a column such as NOW() may have changed, and only their number tells.
         only_count = by_count and (not cursor.is_time or (-changes).total() == count)
         arrived = _arrivals(changes, by_count=only_count and name == "recent")
-        wanted = Wanted(pa.array(list(arrived.elements()), pa.uint64()), old)
+        wanted = Wanted(pa.array(list(arrived.elements()), pa.uint64()), [old])
         new = pc.or_(new, pc.and_(wanted.take(old), rows))
-    return Comparison(present, new, SEEN_ROWS.empty_table(), copied, is_sure)
+    late, stayed = split(present, new)
+    return Comparison(late, lambda: [stayed], (), copied, is_sure)
 
 
 def _fingerprints(batch: pa.RecordBatch, positions: pa.Array, columns: str, by_count: bool) -> pa.Array:

@@ -1,17 +1,19 @@
 """Compares the rows that a cursor remembers with those that the source now has in the same stretch."""
 
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shared.control.clock import utc_now
-from shared.loads.rows.fingerprints import FINGERPRINTS, Recipe, joined
-from shared.loads.rows.matching import alone, match, without_keys
-from shared.loads.rows.ranges import Ranges
+from shared.loads.rows.fingerprints import FINGERPRINTS, Recipe
+from shared.loads.rows.matching import Tables, match, split
+from shared.loads.rows.ranges import Ranges, rows_in
 from shared.loads.rows.readers import Reader
 from shared.loads.rows.relation import Relation
+from shared.loads.rows.spill import Partitions
 
 # A row that has gone from the source is remembered too, so that it is not copied again if it comes back.
 SEEN_ROWS = FINGERPRINTS.append(pa.field("gone", pa.bool_()))
@@ -23,53 +25,74 @@ def as_seen(fingerprints: pa.Table, *, gone: bool = False) -> pa.Table:
     return fingerprints.select(FINGERPRINTS.names).append_column("gone", pa.repeat(gone, len(fingerprints)))
 
 
-def read_fingerprints(reader: Reader, ranges: Ranges, nulls: bool, *recipes: Recipe) -> list[pa.Table]:
-    """Reads the source once, and gives its fingerprints by each recipe."""
-    distinct = [each for at, each in enumerate(recipes) if each not in recipes[:at]]
-    found: list[list[pa.Table]] = [[] for _ in distinct]
+def read_fingerprints(
+    reader: Reader, ranges: Ranges, nulls: bool, recipe: Recipe, later: Recipe | None = None
+) -> Iterator[pa.Table]:
+    """Yields the source's fingerprints. Those by a `later` recipe that differs are two more columns."""
     if ranges or nulls:
         with reader.rows(ranges, nulls=nulls) as result:
             for batch in result.batches:
-                for tables, recipe in zip(found, distinct, strict=True):
-                    tables.append(recipe.fingerprints(batch, reader.cursor))
-    return [joined(found[distinct.index(recipe)]) for recipe in recipes]
+                rows = recipe.fingerprints(batch, reader.cursor)
+                if later and later != recipe:
+                    more = later.fingerprints(batch, reader.cursor)
+                    rows = rows.append_column("later_key", more["key"])
+                    rows = rows.append_column("later_content", more["content"])
+                yield rows
+
+
+def _by_later_recipe(rows: pa.Table) -> pa.Table:
+    return pa.table([rows["position"], *rows.columns[-2:]], names=FINGERPRINTS.names)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Holds what a stretch of the source has gained and lost."""
+    """Holds what a stretch of the source has gained and lost. Its rows are by the present recipe."""
 
-    present: pa.Table  # by the present recipe
-    new: pa.Array  # a mask of those
-    gone: pa.Table
+    new: pa.Table
+    stayed: Tables
+    gone: Iterable[pa.Table]
     copied: int  # the rows that were remembered
     is_sure: bool = True  # if not, the new rows cannot be told from changed ones
     is_all_changed: bool = False  # it has rows, and none is as it was copied
 
 
 def compare(
-    reader: Reader, place: tuple[Ranges, bool], seen: pa.Table, old: Recipe, recipe: Recipe, *, upserts: bool
+    reader: Reader,
+    place: tuple[Ranges, bool],
+    seen: Partitions,
+    old: Recipe,
+    recipe: Recipe,
+    *,
+    upserts: bool,
 ) -> Comparison:
     """Finds the rows to copy. For an upsert those are all that differ; for an append, only other rows."""
-    as_before, present = read_fingerprints(reader, *place, old, recipe)
-    seen = seen.filter(pc.invert(seen["gone"])) if upserts else seen
+    present = Partitions(read_fingerprints(reader, *place, old, recipe))
     is_keyed, is_comparable = recipe.keeps_key_of(old), recipe.keeps_content_of(old)
-    if old.key and not is_keyed:
-        as_before, seen = without_keys(as_before), without_keys(seen)
-    was_there = may_change = pc.invert(seen["gone"])
-    if upserts or (is_comparable and not is_keyed and reader.cursor.is_time):
-        may_change = pa.repeat(False, len(seen))
-    elif is_comparable and not is_keyed:  # an id that only one row has is its key
-        may_change = pc.and_(was_there, alone(seen, as_before))
-    found = match(as_before, seen, may_change)
-    had_rows = pc.any(was_there).as_py() and len(present) > 0
-    return Comparison(
+    by_content = is_comparable and not is_keyed
+    none_changes = upserts or (by_content and reader.cursor.is_time)
+    copied = 0
+
+    def remembered(rows: pa.Table) -> pa.Table:
+        nonlocal copied
+        rows = rows_in(rows, place[0], nulls=place[1])
+        is_gone = rows["gone"].combine_chunks()
+        copied += is_gone.false_count
+        return split(rows, is_gone)[1] if upserts else rows
+
+    found = match(
+        ((now, remembered(then)) for now, then in present.beside(seen)),
         present,
-        found.new,
-        as_seen(seen.slice(0, 0) if upserts else seen.filter(found.gone), gone=True),
-        pc.sum(was_there).as_py() or 0,
+        lambda rows: pc.and_not(not none_changes, rows["gone"]),
+        by_key=is_keyed,
+        only_alone=by_content,  # an id that only one row has is its key
+    )
+    return Comparison(
+        _by_later_recipe(found.new),
+        lambda: map(_by_later_recipe, found.stayed()),
+        () if upserts else found.gone,
+        copied,
         is_sure=not found.unsure.true_count,
-        is_all_changed=bool(is_comparable and had_rows and not found.kept.true_count),
+        is_all_changed=bool(is_comparable and copied and present.rows and not found.kept),
     )
 
 

@@ -1,5 +1,6 @@
 """What a sink asks of a database source. A source keeps nothing: the sink commits its state with its rows."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -37,7 +38,7 @@ class Part:
     end: datetime
     # These three are set once the batches are exhausted.
     state: State = field(default_factory=dict)  # equal to the state given when nothing need be stored
-    chunks: dict[str, str] = field(default_factory=dict)  # by name, those that only the new state has
+    chunks: Mapping[str, str] = field(default_factory=dict)  # by name, those that only the new state has
     more: bool = False  # a cap ended the part, so read again with the same bound
 
 
