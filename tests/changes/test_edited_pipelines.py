@@ -388,3 +388,21 @@ def test_converted_files_follow_their_renamed_folder(tmp_path, sqlite_url):
         follow(site, site.failure(), "--carry-over")
         assert site.load() == (1, 2)
         assert (list(site.output("typed/")), site.output()) == (["typed/a.parquet"], {})
+
+
+def test_converted_files_are_not_written_over_in_another_format(tmp_path, sqlite_url):
+    with Site(tmp_path, sqlite_url) as site:
+        site.write("in/a.csv", "id\n1\n")
+        site.convert(sink={"format": "csv"})
+        site.load()
+        site.write("in/a.csv", "id\n1\n2\n")
+        site.convert()
+        message = site.failure()
+        assert "give the sink a new path" in message and "--carry-over" not in message
+        assert lakeload("state", "orders", "--carry-over", "--yes", project=site).code == 2
+        site.convert(sink={"path": "typed/"})
+        assert site.load() == (1, 2)
+        assert (list(site.output("typed/")), site.output()) == (
+            ["typed/a.parquet"],
+            {"out/a.csv": b'"id"\n1\n'},
+        )

@@ -14,12 +14,11 @@ from shared.config.timezones import moment_in, zone
 from shared.datasets import dataset_pipeline, table_sets
 from shared.errors import ConfigError
 from shared.loads.identifiers import number_hash
+from shared.loads.provenance.questions import about_earlier_streams, about_other_rows
 from shared.loads.provenance.registry import Progress, Registry, StreamRecord, Use
 lazy from shared.loads.files.discovery import discover
 lazy from shared.loads.provenance.origin import Origin
 lazy from shared.loads.rows.cursors import Cursor
-
-_LISTED = 5
 
 
 def _letters(count: int, *parts: object) -> str:
@@ -179,8 +178,9 @@ class FirstLoad:
         return self.sink.mode == "append"
 
     def can_continue(self, record: StreamRecord) -> bool:
-        """Tell whether an earlier stream's state is of this source's kind."""
-        return (self.registry.progress(record).state is None) == self.reads_files
+        """Tell whether an earlier stream's state is of this source's kind, and of this sink's format."""
+        is_of_files = self.registry.progress(record).state is None
+        return is_of_files == self.reads_files and not self.registry.has_other_format(record)
 
     def inherited(self) -> StreamRecord | None:
         """Find the stream that this pipeline goes on with, by `carry_over` or for lack of any doubt."""
@@ -224,12 +224,13 @@ class FirstLoad:
             return None
         if self.candidates:
             is_after = all(self._starts_after(self.registry.progress(each)) for each in self.candidates)
-            return None if is_after else self._about_earlier_streams()
+            return None if is_after else about_earlier_streams(self)
         if not self._minds_other_rows or not self._has_other_rows:
             return None
-        if self.source.start_from and self.registry.is_cut_over(alone=not self._rivals):
+        is_cut_over = self.registry.is_cut_over(alone=not self._rivals)
+        if self.source.start_from and is_cut_over:
             return None
-        return self._about_other_rows()
+        return about_other_rows(self, is_cut_over=is_cut_over)
 
     def _starts_after(self, progress: Progress) -> bool:
         """Whether `start_from` lies beyond all that an earlier stream loaded."""
@@ -246,63 +247,3 @@ class FirstLoad:
             if start and (end := state.get("end")):
                 return moment_in(start, timezone) >= datetime.fromisoformat(end)
         return False
-
-    def _about_earlier_streams(self) -> str:
-        name, usable = self.name, list(filter(self.can_continue, self.candidates))
-        earlier = "; ".join(_shown(each) for each in self.candidates[:_LISTED])
-        choices = []
-        if len(self.candidates) == 1 and usable:
-            choices.append(
-                f"To go on where that left off, run `lakeload state {name} --carry-over`, or add "
-                f"`carry_over: {self.code}` to the sink"
-            )
-        else:
-            choices += [
-                f"To go on from {_shown(each)}, run `lakeload state {name} --carry-over --from "
-                f"{self.code_of(each)}`, or add `carry_over: {self.code_of(each)}` to the sink"
-                for each in usable[:_LISTED]
-            ]
-        if all(each.place != self.own.place for each in self.candidates):
-            # The sink may be no renamed one, but the real one after a trial elsewhere.
-            loads = (self.registry.progress(each).last_load for each in self.candidates)
-            fix = self._cut_over_choice(max(filter(None, loads), default=None), by_start_from=False)
-            choices.append(f"Or they came by other means. {fix}")
-        return (
-            f"{name} has not loaded {self.registry.label} as it is configured now, and would load its source "
-            f"from the start. But rows there came from {earlier}. Nothing was changed. "
-            + ". ".join([*choices, self._unrelated_choice])
-        )
-
-    def _about_other_rows(self) -> str:
-        fix = self._cut_over_choice()
-        if self.reads_files and not self.registry.is_cut_over(alone=not self._rivals):
-            fix = "They are from a ledger that is gone: restore the lakeload tables, or empty the table"
-        return (
-            f"{self.registry.label} holds rows that no configured pipeline has loaded, so {self.name} might "
-            f"load them again. Nothing was changed. {fix}. {self._unrelated_choice}"
-        )
-
-    def _cut_over_choice(self, last_load: datetime | None = None, *, by_start_from: bool = True) -> str:
-        source = self.source
-        if isinstance(source, FileSource):
-            limit = f", which must be after {last_load.isoformat(timespec='seconds')}" if last_load else ""
-            return f"To leave out the files that are loaded, set source.start_from to when that ended{limit}"
-        last = f"the greatest {source.cursor} that is loaded" if source.cursor else "where they end"
-        fix = f"To go on after them, run `lakeload state {self.name} --set VALUE` with {last}"
-        return fix + ", or set source.start_from beyond it" * (by_start_from and not source.takes_last_value)
-
-    @property
-    def _unrelated_choice(self) -> str:
-        return (
-            f"If none of those rows is in this source, run `lakeload state {self.name} --unrelated`, or add "
-            f"`unrelated_rows: {self.code}` to the sink"
-        )
-
-
-def _shown(record: StreamRecord) -> str:
-    text = (
-        record.description
-        if len(record.description) < 200
-        else f"{record.description[:120]}...{record.description[-77:]}"
-    )
-    return text + (f" (ledger in {record.ledger_schema})" if record.ledger_schema else "")

@@ -1,5 +1,6 @@
 """A lake sink's records of its streams, which are kept in the control state."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -57,6 +58,13 @@ class LakeRegistry(Registry):
 
     def loaded_paths(self, record: StreamRecord) -> Iterable[str]:
         return (path for path, file in self._values(record, FILE) if file.get("output"))
+
+    def has_other_format(self, record: StreamRecord) -> bool:
+        def ending(path: str) -> str:
+            return posixpath.splitext(path)[1] if self.sink.format == "copy" else f".{self.sink.format}"
+
+        files = (each for each in self._values(record, FILE) if each[1].get("output"))
+        return any(not file["output"].endswith(ending(path)) for path, file in files)
 
     def _outputs(self) -> Iterator[str]:
         """The files that a reader would take together with this pipeline's."""

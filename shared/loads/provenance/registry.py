@@ -95,6 +95,10 @@ class Registry(ABC):
         vacant = (each for each in records if each.use is Use.VACANT and each.place != self.own.place)
         return {it.place for it in vacant if any(replace(it, stream=id).vacated() == it for id in here)}
 
+    def has_other_format(self, record: StreamRecord) -> bool:
+        """Tell whether a stream has written files that this pipeline would write over in another format."""
+        return False
+
     @abstractmethod
     def progress(self, record: StreamRecord) -> Progress:
         """Tell what a stream has loaded."""

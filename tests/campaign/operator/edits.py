@@ -129,8 +129,15 @@ def edit_ledger_schema(operator, feed):
 
 @change("change the lake's format", lambda feed: writes_lake(feed) and not replaces(feed))
 def edit_format(operator, feed):
-    feed.site.sink.format = "csv" if feed.site.sink.format == "parquet" else "parquet"
-    operator.run_edited()
+    sink = feed.site.sink
+    old, sink.format = sink.format, "csv" if sink.format == "parquet" else "parquet"
+
+    def set_back(feed, message):
+        if offered := "set sink.format back" in message:
+            sink.format = old
+        return offered
+
+    operator.run(advice.carry_over, set_back)
 
 
 def _can_add(feed):
@@ -140,7 +147,7 @@ def _can_add(feed):
 @change("add a second source", lambda feed: _can_add(feed) and len(feed.site.feeds) == 1, 1.5)
 def add_pipeline(operator, feed):
     feed.site.add_feed()
-    operator.run(*[advice.unrelated] * bool(feed.site.other_rows))
+    operator.run(*[advice.unrelated] * bool(feed.site.other_rows or feed.site.was_taken_over))
 
 
 @change("remove a pipeline", lambda feed: len(feed.site.feeds) > 1)
@@ -172,7 +179,7 @@ def add_replace(operator, feed):
 
 
 def _begin_new_sink(site):
-    site.sink.name, site.other_rows = site.new_name("orders"), []
+    site.sink.name, site.other_rows, site.was_taken_over = site.new_name("orders"), [], False
     for feed in site.feeds:
         feed.start_again()
         feed.source_options.pop("start_from", None)
@@ -202,6 +209,7 @@ def take_over(operator, feed):
     _begin_new_sink(site)
     feed.options.pop("extra_columns", None)
     feed.loaded()
+    site.was_taken_over = True
     database.sql(
         f"CREATE TABLE {site.sink.name} (id int, version int, note varchar(40), "
         f"stamp {STAMPS[database.dialect]}, spare int, origin varchar(9), run varchar(99))"

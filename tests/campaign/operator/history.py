@@ -120,7 +120,10 @@ class Operator:
             self._compare("the advice made the sink wrong")
 
     def _difference(self):
-        found, meant = Counter(self.site.sink.rows()), Counter(map(tuple, self.site.model()))
+        try:
+            found, meant = Counter(self.site.sink.rows()), Counter(map(tuple, self.site.model()))
+        except ValueError as error:  # as Arrow's errors are
+            raise Finding(f"the sink cannot be read: {error!r:.200}") from error
         parts = {"lost": meant - found, "extra": found - meant}
         return "; ".join(
             f"{rows.total()} {how}, such as {next(iter(rows))}" for how, rows in parts.items() if rows

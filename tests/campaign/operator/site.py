@@ -24,6 +24,7 @@ class Site:
         self.mode, self.options = scenario.mode, {"retry_for": "5s"}
         self.feeds, self.unused_tags = [], list(TAGS)
         self.other_rows = []  # in the sink, and no present feed's
+        self.was_taken_over = False  # from Data Factory, whose rows a second source may have too
         self.extra_pipelines = {}
 
     def __enter__(self):

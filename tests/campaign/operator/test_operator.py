@@ -13,6 +13,10 @@ SEED = 1
 @pytest.mark.parametrize(
     "scenario",
     [
+        Scenario("files", "table", "append"),
+        Scenario("files", "table", "upsert"),
+        Scenario("files", "table", "replace"),
+        Scenario("files", "lake", "append"),
         Scenario("stamp", "table", "upsert"),
         Scenario("whole", "table", "replace"),
         Scenario("whole", "lake", "replace"),
