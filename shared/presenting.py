@@ -46,3 +46,8 @@ def spoken(duration: timedelta) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.1f} s"
+
+
+def counted(count: int, noun: str) -> str:
+    """Put a number before its noun."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

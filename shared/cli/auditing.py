@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, counted, say, say_json
-from shared.presenting import cell_text
+from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, say, say_json
+from shared.presenting import cell_text, counted
 from shared.workspace import Workspace
 lazy from shared.operations import explaining
 lazy from shared.operations.everything import pipeline_names
@@ -14,27 +14,31 @@ lazy from shared.operations.verify import pipeline as verifying
 
 def verify(
     names: NamesArgument = None,
-    deep: Annotated[bool, typer.Option("--deep", help="Read every loaded file again.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Read the source again, and compare values.")] = False,
     archived: Annotated[
-        bool, typer.Option("--archived", help="Loaded files may have left the source.")
+        bool, typer.Option("--archived", help="Loaded files and rows may have left the source.")
     ] = False,
     config: ConfigOption = DEFAULT_CONFIG,
     as_json: JsonOption = False,
 ) -> None:
-    """Audit the source against the ledger, and the ledger against the sink."""
+    """Audit the source against the ledger, and both against the sink."""
     workspace, audits = Workspace.open(config), []
     for name in pipeline_names(workspace, names or ()):
         audits.append(audit := verifying.verify(workspace, name, deep=deep, archived=archived))
         if as_json:
             continue
-        say(f"{name}: {counted(audit.count, 'difference') if audit.count else 'no difference found'}")
+        say(f"{name}: {audit.verdict}" + (f" ({counted(audit.count, 'difference')})" if audit.count else ""))
         for each in audit.discrepancies:
             say(f"  {each.path}: {each.message}" if each.path else f"  {each.message}")
         if unlisted := audit.count - len(audit.discrepancies):
             say(f"  and {unlisted:,} more")
         if audit.waiting:
             say(f"  Waiting for the next run: {counted(audit.waiting, 'file')}")
-        for label, lines in (("Checked", audit.checked), ("Not checked", audit.unchecked)):
+        for label, lines in (
+            ("Note", audit.notes),
+            ("Checked", audit.checked),
+            ("Not checked", audit.unchecked),
+        ):
             for line in lines:
                 say(f"  {label}: {line}")
     if as_json:

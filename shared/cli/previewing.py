@@ -8,8 +8,9 @@ from typing import Annotated, Any, BinaryIO
 import typer
 lazy from pydantic import ValidationError
 
-from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, counted, say, say_json, say_table
+from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, say, say_json, say_table
 from shared.errors import ConfigError
+from shared.presenting import counted
 lazy from shared.config.file_source import FileSource
 lazy from shared.config.reading import ReadOptions
 lazy from shared.preview import Preview, preview_file

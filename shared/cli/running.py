@@ -13,7 +13,6 @@ from shared.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
     JsonOption,
-    counted,
     say,
     say_json,
     say_table,
@@ -22,7 +21,7 @@ from shared.control.runs import Run, RunStatus
 from shared.flows.launching import begin_here, see_through
 from shared.loads.crew import Progress
 from shared.loads.engine import dry_run
-from shared.presenting import cell_text
+from shared.presenting import cell_text, counted
 from shared.workspace import Workspace
 lazy from shared.flows.flags import Flags
 

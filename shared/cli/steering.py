@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, counted, say, say_json
+from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArgument, say, say_json
 from shared.cli.running import say_run
 from shared.control.runs import Run, RunStatus
+from shared.presenting import counted
 from shared.workspace import Workspace
 lazy from shared.flows.launching import run_pipeline
 lazy from shared.operations import steering

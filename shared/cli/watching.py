@@ -9,11 +9,11 @@ from shared.cli.common import (
     ConfigOption,
     JsonOption,
     NamesArgument,
-    counted,
     say,
     say_json,
     say_table,
 )
+from shared.presenting import counted
 from shared.workspace import Workspace
 lazy from shared.operations import checking
 lazy from shared.operations.remote_check import check_app

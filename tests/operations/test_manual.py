@@ -42,5 +42,6 @@ def test_each_example_is_a_command_that_parses():
 
 def test_each_verdict_difference_health_status_and_marker_is_described():
     markers = [value for value in vars(run_logging).values() if str(value).startswith("LAKELOAD_")]
-    assert [each for each in (*Verdict, *Fault) if f"`{each}`" not in REFERENCE] == []
+    assert [each for each in Verdict if f"`{each}`" not in REFERENCE] == []
+    assert [each for each in Fault if f"`{each}`" not in (DOCS / "verify.md").read_text("utf-8")] == []
     assert [each for each in (*Health, *RunStatus, *markers) if f"`{each}`" not in OPERATING] == []

@@ -126,7 +126,7 @@ def test_a_database_source_is_compared_up_to_its_watermark(copying):
     assert faults(copying) == set()
     copying.sql("DELETE FROM orders WHERE id = 2")
     (found,) = verify(copying.workspace, "orders").discrepancies
-    assert found.kind == "rows_differ" and found.message.endswith("id 2")
+    assert found.kind == "rows_missing" and found.message.endswith("id 2")
 
 
 def test_a_lake_sinks_files_are_looked_for(site):

@@ -108,9 +108,12 @@ class Outbox:
         for intent in list(self.store.scan(self.partition, _INTENT)):
             self._settle(intent, run_id)
 
-    def totals(self, run_id: str) -> Totals:
-        """A commit counts for the run that ended it, since the one that began it may be logged already."""
-        commits = self.store.scan(self.partition, f"{_COMMIT}{run_id}.")
+    def totals(self, run_id: str | None) -> Totals:
+        """Add up a run's commits, or all that are still kept.
+
+        A commit counts for the run that ended it, since the one that began it may be logged already.
+        """
+        commits = self.store.scan(self.partition, f"{_COMMIT}{run_id}." if run_id else _COMMIT)
         return sum((Totals(**each.value["totals"]) for each in commits), Totals())
 
     def tidy(self, run_id: str) -> None:

@@ -1,0 +1,27 @@
+"""Deals with rows and files in a sink that the pipeline did not write."""
+
+from shared.config.file_source import FileSource
+from shared.config.pipelines import Pipeline
+from shared.loads.provenance.origin import origin_of
+from shared.operations.verify.report import Audit
+from shared.workspace import Workspace
+
+
+def expects_other_rows(pipeline: Pipeline) -> bool:
+    """Tell whether the configuration says that the sink has rows from elsewhere."""
+    source = pipeline.source
+    # A cursor shows which rows came before its start, and a window needs a start_from in any case.
+    is_cut_over = source.start_from and (
+        isinstance(source, FileSource) or not (source.cursor or source.window)
+    )
+    return bool(is_cut_over or pipeline.sink.unrelated_rows)
+
+
+def note_other_rows(workspace: Workspace, what: str, audit: Audit, *, are_declared: bool) -> None:
+    """Report what a sink holds beside the pipeline's own. It is in doubt unless others are declared."""
+    if are_declared:
+        audit.not_checked(f"{what}. The sink has other writers too")
+        return
+    code = origin_of(workspace, audit.name).first_load().code
+    fix = f"if others write there too, add `unrelated_rows: {code}` to the sink"
+    audit.not_checked(f"{what}. No load accounts for that; {fix}", in_doubt=True)
