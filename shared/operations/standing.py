@@ -45,7 +45,9 @@ def standing(workspace: Workspace, name: str) -> Standing:
         problems = loader.problems()
         return Standing(None, len(problems), problems[:LISTED])
     if isinstance(loader, RowLoader | LakeRowLoader):
-        return Standing(loader.source.describe_state(loader.state())["watermark"])
+        state = loader.state()
+        problems = loader.source.problems(state)
+        return Standing(loader.source.describe_state(state)["watermark"], len(problems), problems)
     return Standing()
 
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from shared.config.pipelines import Pipeline
 from shared.errors import ConfigError, LakeloadError
-from shared.loads.files.file_ledger import FileLedger
 from shared.loads.files.ledger import Status, was_read
 from shared.loads.files.route import Route
 from shared.loads.files.table_ledger import TableLedger
 from shared.loads.lakes.row_loader import LakeRowLoader
 from shared.loads.loaders import loader_for
-from shared.loads.provenance.origin import origin_of
+from shared.loads.provenance.origin import origin_of, sharing
 from shared.loads.rows.loader import RowLoader
 from shared.loads.tables.own_tables import FILE_COLUMN
 from shared.loads.tables.streams import Stream
@@ -99,7 +98,7 @@ def reset(workspace: Workspace, name: str) -> Proposal:
     ledger = ledger_of(workspace, name)
     # Marked before anything is looked at, so that what is shown and checked holds for the reset.
     start_again = partial(ledger.reset, ledger.mark())
-    names, count = _sharing(workspace, name, ledger), sum(1 for _ in ledger.all_entries())
+    names, count = sharing(workspace, name), sum(1 for _ in ledger.all_entries())
     effects = [
         f"Forget every file in the ledger of {' and '.join(names)} ({count:,}), and its history.",
         "The next run loads every file in the source, and applies start_from again if there is one.",
@@ -115,18 +114,6 @@ def reset(workspace: Workspace, name: str) -> Proposal:
     return proposal_between_runs(
         workspace, names, effects, partial(origin_of(workspace, name).settle, by_hand=True), start_again
     )
-
-
-def _sharing(workspace: Workspace, name: str, ledger: FileLedger) -> list[str]:
-    """The pipelines that have this ledger."""
-    sink = workspace.pipeline(name).sink.connection
-    return [
-        other
-        for other, pipeline in workspace.config.loads.items()
-        if pipeline.sink.connection == sink
-        and reads_files(workspace, other)
-        and ledger_of(workspace, other).stream == ledger.stream
-    ]
 
 
 def _rows_stay(stream: Stream) -> str | None:

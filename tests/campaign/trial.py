@@ -331,10 +331,4 @@ class Trial(ExitStack):
             for each in audit.discrepancies
             if not (each.kind is Fault.MISSING and each.path in self._model.removed)
         ]
-        # Of an export that is written over each time, verify has no record to compare.
-        can_check = (self.scenario.sink, self.scenario.mode) != ("lake", "replace")
-        return (
-            faults
-            if audit.checked or faults or not can_check
-            else [f"verify checked nothing: {audit.unchecked}"]
-        )
+        return faults if audit.checked or faults else [f"verify checked nothing: {audit.unchecked}"]

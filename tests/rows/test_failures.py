@@ -51,7 +51,7 @@ def test_another_cursor_than_before(lite):
     lite.copy(cursor="id")
     lite.load()
     lite.copy(cursor="at")
-    assert "was loaded by another cursor than at" in lite.failure()
+    assert "was not loaded by the cursor at" in lite.failure()
 
 
 def test_a_column_that_cannot_be_a_cursor(each):

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from shared.config.file_source import FileSource
-from shared.config.table_sink import TableSink
-from shared.loads.files.discovery import Discovery
+from shared.loads.files.discovery import Discovery, discover
 from shared.loads.files.file_loader import FileLoader
 from shared.loads.files.ledger import Entry, Status
 from shared.loads.files.route import Route
 from shared.loads.files.snapshot import Snapshot
 from shared.loads.files.unit_load import UnitLoad
+from shared.loads.provenance.origin import sharing
 from shared.loads.tables.finishing import finish_table
 from shared.loads.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.workspace import Workspace
@@ -34,15 +33,11 @@ class TableFileLoader(FileLoader):
         return UnitLoad(self.route, run, header)
 
     def sharers(self) -> list[Discovery]:
-        routes = [
-            Route(self.workspace, name)
-            for name, pipeline in self.workspace.config.loads.items()
-            if isinstance(pipeline.source, FileSource)
-            and isinstance(pipeline.sink, TableSink)
-            and pipeline.source.start_from
-            and pipeline.sink.connection == self.route.fitter.sink.connection
-        ]
-        return [route.discovery for route in routes if route.stream.id == self.route.stream.id]
+        starts = any(
+            getattr(each.source, "start_from", None) for each in self.workspace.config.loads.values()
+        )
+        names = sharing(self.workspace, self.route.name) if starts else []
+        return [discover(self.workspace, name) for name in names]
 
     def plan(self, run: RunContext) -> list[Unit]:
         if not self.replaces:

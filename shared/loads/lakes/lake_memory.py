@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from itertools import batched
 
 from shared.loads.lakes.outbox import Outbox, Record
 from shared.loads.rows.chunks import SinkMemory, chunk_names
@@ -31,9 +32,8 @@ class LakeMemory(SinkMemory):
         if names := sorted(chunk_names(old) ^ chunk_names(new)):
             change = {"version": checkpoint.version, "chunks": names}
             self.store.put(self.partition, _CHANGE + secrets.token_hex(8), change)
-            self.store.put_many(
-                self.partition, {_CHUNK + name: {"data": data} for name, data in added.items()}
-            )
+            for some in batched(added.items(), 100):
+                self.store.put_many(self.partition, {_CHUNK + name: {"data": data} for name, data in some})
 
     def tidy(self, run_id: str) -> None:
         """Deletes the chunks that the checkpoint does not name, and never will."""

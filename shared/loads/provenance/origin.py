@@ -1,10 +1,11 @@
 """Picks a pipeline's stream, and holds back its first load until the sink's rows are accounted for."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
-from shared.errors import LakeloadError
+from shared.errors import ConfigError, ValueFreeError
 from shared.loads.identifiers import text_hash
 from shared.loads.provenance.registry import Registry, StreamRecord, Use
 from shared.workspace import Workspace
@@ -54,7 +55,7 @@ class Origin:
     def check(self) -> None:
         """Raise what would stop the next run. Nothing is written."""
         if self.is_new() and (question := self.first_load().question()):
-            raise LakeloadError(question)
+            raise ValueFreeError(question)
 
     def settle(self, *, by_hand: bool = False) -> None:
         """Record the stream before its first load, or raise the question that the user must answer.
@@ -68,7 +69,7 @@ class Origin:
         first = self.first_load()
         if not by_hand and (question := first.question()):
             if self.is_new():  # or else another worker has begun, and those rows are ours
-                raise LakeloadError(question)
+                raise ValueFreeError(question)
         elif self.is_new() and (carried := first.inherited()):
             self.carry_over(carried, shared=first.is_owned(carried))
         elif first.says_unrelated:
@@ -110,3 +111,16 @@ def origin_of(workspace: Workspace, name: str) -> Origin:
     """Give the origin of a pipeline that has a source and a sink. The first call may connect."""
     registry = LakeRegistry if isinstance(workspace.pipeline(name).sink, LakeSink) else TableRegistry
     return workspace.once(("origin", name), lambda: Origin(registry(workspace, name)))
+
+
+def sharing(workspace: Workspace, name: str) -> list[str]:
+    """List the pipelines that have this one's ledger, itself included. They differ in their pattern."""
+    pipeline, found = workspace.pipeline(name), []
+    for other, theirs in workspace.config.loads.items():
+        with suppress(ConfigError):  # a setting of its own is missing
+            is_alike = (
+                isinstance(theirs.source, FileSource) and theirs.sink.connection == pipeline.sink.connection
+            )
+            if is_alike and origin_of(workspace, other).stream == origin_of(workspace, name).stream:
+                found.append(other)
+    return found

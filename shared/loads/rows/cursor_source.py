@@ -13,7 +13,7 @@ from shared.control.clock import utc_now
 from shared.databases.base import Result
 from shared.databases.tables import Table
 from shared.databases.transactions import Transaction
-from shared.errors import LakeloadError
+from shared.errors import LakeloadError, ValueFreeError
 from shared.loads.rows import late_rows
 from shared.loads.rows.chunks import SinkMemory
 from shared.loads.rows.cursors import MICROSECOND, Cursor, wall_clock
@@ -52,16 +52,18 @@ class CursorSource:
 
     def progress(self, state: State | None, cursor: Cursor) -> Progress:
         first = cursor.parse(self.source.start_from) if self.source.start_from else LEAST
-        if state is None:
+        # A state without a cursor is of a full load, whose rows only an upsert can take again.
+        if state is None or ("cursor" not in state and self.relation.upserts):
             return Progress(cursor.name, cursor.is_time, first, start=first)
         require_format(state)
-        name, progress = self.relation.name, Progress.of(state)
+        name = self.relation.name
+        progress = Progress.of(state) if "cursor" in state else Progress("", False, LEAST)
         untyped = progress.floor == LEAST and not progress.spans
         if progress.cursor.casefold() != cursor.name.casefold() or (
             progress.is_time != cursor.is_time and not untyped
         ):
-            raise LakeloadError(
-                f"{name} was loaded by another cursor than {cursor.name}. Say where it stands with "
+            raise ValueFreeError(
+                f"{name} was not loaded by the cursor {cursor.name}. Say where it stands with "
                 f"`lakeload state {name} --set VALUE`, or start again with `lakeload state {name} --reset`"
             )
         start = min(first, progress.floor) if progress.start is None else progress.start

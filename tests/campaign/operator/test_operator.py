@@ -18,10 +18,7 @@ SEED = 1
         Scenario("files", "table", "replace"),
         Scenario("files", "lake", "append"),
         Scenario("stamp", "table", "upsert"),
-        pytest.param(
-            Scenario("whole", "table", "replace"),
-            marks=pytest.mark.xfail(reason="a full load that is given a cursor fails", strict=True),
-        ),
+        Scenario("whole", "table", "replace"),
         Scenario("whole", "lake", "replace"),
     ],
     ids=str,
