@@ -9,8 +9,11 @@ import azure.durable_functions as durable
 import azure.functions as func
 lazy from azurefunctions.extensions.bindings.blob import BlobClient
 
-from shared.allocators import reuse_freed_memory
-from shared.flows.queues import (
+from shared.common.allocators import reuse_freed_memory
+from shared.functions.app import AppWorkspace
+from shared.functions.bindings import BlobSource, blob_sources, on_queue, text_of
+from shared.functions.orchestrator import orchestrate, purge_ended, start_once
+from shared.triggers.queues import (
     ARRIVALS,
     ARRIVALS_POISON,
     BLOB_FUNCTION_PREFIX,
@@ -19,16 +22,13 @@ from shared.flows.queues import (
     RUNS,
     RUNS_POISON,
 )
-from shared.functions.app import AppWorkspace
-from shared.functions.bindings import BlobSource, blob_sources, on_queue, text_of
-from shared.functions.orchestrator import orchestrate, purge_ended, start_once
-lazy from shared.flows import durable_turns
-lazy from shared.flows.arrivals import announce_blob, handle_arrival, record_failed_arrival
-lazy from shared.flows.blob_poison import record_failed_blob
-lazy from shared.flows.dispatching import dispatch
-lazy from shared.flows.durable_turns import orchestration_for
-lazy from shared.flows.working import handle_run_message, record_failed_run_message
 lazy from shared.functions.http import as_response, serve
+lazy from shared.triggers.arrivals.blob_poison import record_failed_blob
+lazy from shared.triggers.arrivals.handler import announce_blob, handle_arrival, record_failed_arrival
+lazy from shared.triggers.orchestration import activities
+lazy from shared.triggers.orchestration.activities import orchestration_for
+lazy from shared.triggers.queue_worker import handle_run_message, record_failed_run_message
+lazy from shared.triggers.scheduler.tick import dispatch
 lazy from shared.web.templates import shell
 
 reuse_freed_memory(one_heap=True)
@@ -70,7 +70,7 @@ def conduct(context: durable.DurableOrchestrationContext) -> Generator[Any, Any]
 @app.activity_trigger(input_name="asked")
 def take_turn(asked: dict, context: func.Context) -> dict:  # type: ignore[type-arg]  # the worker wants it bare
     with workspace.invocation(context) as opened:
-        return durable_turns.take_turn(opened, asked)
+        return activities.take_turn(opened, asked)
 
 
 @app.timer_trigger(arg_name="timer", schedule="30 17 * * * *", use_monitor=False)

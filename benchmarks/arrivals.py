@@ -21,7 +21,7 @@ from benchmarks.contenders import Failed
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import azurite, upload, uploaded
 from benchmarks.warm import WarmApp, drain, warm_app
-from shared.flows.queues import ARRIVALS, RUNS
+from shared.triggers.queues import ARRIVALS, RUNS
 from tests.support.host import APP
 from tests.support.storage import fresh_container
 

@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from shared.allocators import reuse_freed_memory
-lazy from shared.flows.launching import run_pipeline
-lazy from shared.workspace import Workspace
+from shared.common.allocators import reuse_freed_memory
+lazy from shared.engine.workspace import Workspace
+lazy from shared.triggers.local_run import run_pipeline
 
 MEMORY_MB = 1500  # of 2,048: the Functions host needs the rest
 DISK_MB = 800

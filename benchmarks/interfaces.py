@@ -25,8 +25,8 @@ from benchmarks.datasets import Dataset
 from benchmarks.jobs import Job, azurite, empty_sink
 from benchmarks.warm import check_runs, drain, post_run
 from shared.databases.connect import open_database
-from shared.flows.messages import FilesWaiting, encode
-from shared.flows.queues import ARRIVALS, FLOWS, RUNS
+from shared.triggers.messages import FilesWaiting, encode
+from shared.triggers.queues import ARRIVALS, FLOWS, RUNS
 from tests.support.durable import TaskHub
 from tests.support.events import encoded, event
 from tests.support.host import Host, app_storage

@@ -24,7 +24,7 @@ from benchmarks.contenders import Command, Failed, Timing, configure_lakeload
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import Job, empty_sink, uploaded
 from benchmarks.status import FIRST, NEW_FILES, fill_lake, fill_ledger
-from shared.flows.queues import ARRIVALS, RUNS
+from shared.triggers.queues import ARRIVALS, RUNS
 from tests.support.project import Project
 
 _ORDERS = Dataset(1, 400_000)

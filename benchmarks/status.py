@@ -15,19 +15,19 @@ from datetime import timedelta
 from pathlib import Path
 
 from benchmarks.jobs import SERVERS, azurite, empty_sink
+from shared.common.identifiers import new_id
 from shared.config.load import load_config
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
 from shared.control.store import EXPENDABLE
-from shared.flows.launching import run_pipeline
-from shared.loads.files.ledger import Action, Change, version_id
-from shared.loads.identifiers import new_id
-from shared.operations.explaining import Verdict, explain
+from shared.engine.workspace import Workspace
+from shared.operations.explain import Verdict, explain
 from shared.operations.ledgers import route_of
 from shared.operations.status import Health, status
+from shared.sources.files.entries import Action, Change, version_id
+from shared.triggers.local_run import run_pipeline
 from shared.web.exchange import Request
 from shared.web.site import respond
-from shared.workspace import Workspace
 from tests.support.host import app_storage
 
 NAME, FIRST = "orders", "first.csv"

@@ -16,7 +16,7 @@ from benchmarks.comparisons import check
 from benchmarks.contenders import Failed
 from benchmarks.datasets import Dataset
 from benchmarks.jobs import Job, azurite, empty_sink
-from shared.flows.queues import RUNS, Queue
+from shared.triggers.queues import RUNS, Queue
 from tests.support.events import encoded, event
 from tests.support.host import HOST_JSON, Host, deployed
 from tests.support.project import Project

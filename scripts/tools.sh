@@ -61,7 +61,7 @@ create_venv() {
 install_python_packages() {
     local wanted stamp=$TOOLS/venv/installed-from
     install_uv
-    wanted="$ROOT $(cat "$ROOT/pyproject.toml" "$ROOT/shared/version.py" "$ROOT/requirements-dev.txt" | sha256sum)"
+    wanted="$ROOT $(cat "$ROOT/pyproject.toml" "$ROOT/shared/common/version.py" "$ROOT/requirements-dev.txt" | sha256sum)"
     works "$TOOLS/venv/bin/python" && [[ $(cat "$stamp" 2>/dev/null) == "$wanted" ]] && return
     say "Installing the pinned Python packages"
     create_venv

@@ -1,7 +1,7 @@
 import atexit
 import gc
 
-from shared.allocators import reuse_freed_memory
+from shared.common.allocators import reuse_freed_memory
 lazy from shared.cli.main import main
 
 

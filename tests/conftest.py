@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from shared import redaction
-from shared.credentials import use_credential
+from shared.common import redaction
+from shared.common.credentials import use_credential
 from tests.support import databases, storage
 from tests.support.project import Project
 

@@ -13,9 +13,9 @@ import requests
 from azure.core.exceptions import ClientAuthenticationError
 from azure.identity import AzureDeveloperCliCredential
 
-from shared.credentials import azure_credential, use_credential
+from shared.common.credentials import azure_credential, use_credential
+from shared.common.errors import LakeloadError, TransientError
 from shared.databases.mssql import SqlServer
-from shared.errors import LakeloadError, TransientError
 
 SKIP_SETTING = "LAKELOAD_SKIP_DATABASE_USER"
 _PATIENCE_SECONDS = 300  # the longest that a firewall rule takes to act

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from shared.presenting import cell_text, json_text
-from shared.redaction import redact
+from shared.common.presentation import cell_text, json_text
+from shared.common.redaction import redact
 
 DEFAULT_CONFIG = Path("pipelines.yaml")
 

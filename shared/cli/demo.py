@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from shared.cli.common import say, say_table
-from shared.cli.running import say_with_steps
+from shared.cli.run import say_with_steps
+from shared.common.errors import LakeloadError
 from shared.control.runs import RunStatus
-from shared.errors import LakeloadError
-from shared.flows.launching import begin_here, see_through
-from shared.workspace import Workspace
+from shared.engine.workspace import Workspace
+from shared.triggers.local_run import begin_local_run, run_to_end
 
 CONFIG = """\
 connections:
@@ -58,7 +58,7 @@ class Tour:
         os.utime(file, (time.time() - days_old * 86400 - 1,) * 2)
 
     def run(self, name: str) -> None:
-        [run] = see_through(self.workspace, begin_here(self.workspace, name))
+        [run] = run_to_end(self.workspace, begin_local_run(self.workspace, name))
         say_with_steps(self.workspace, run)
         if run.status is not RunStatus.SUCCEEDED:
             raise LakeloadError("The demo could not go on")

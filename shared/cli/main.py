@@ -7,23 +7,11 @@ from typing import Annotated
 
 import typer
 
-from shared.cli import (
-    auditing,
-    browsing,
-    demo,
-    flagging,
-    mending,
-    previewing,
-    printing,
-    running,
-    starter,
-    steering,
-    watching,
-)
+from shared.cli import ddl, demo, init, preview, run, run_control, state, status, verify
 from shared.cli.common import say
-from shared.errors import ConfigError, LakeloadError
-from shared.redaction import describe_error
-from shared.version import VERSION
+from shared.common.errors import ConfigError, LakeloadError
+from shared.common.redaction import describe_error
+from shared.common.version import VERSION
 
 app = typer.Typer(
     help="Incremental loads into SQL, exactly once.",
@@ -51,27 +39,27 @@ def _options(
 
 for command in (
     demo.demo,
-    starter.init,
-    previewing.preview,
-    running.run,
-    running.runs,
-    watching.check,
-    watching.status,
-    auditing.explain,
-    auditing.verify,
-    browsing.ui,
-    steering.pause,
-    steering.resume,
-    steering.cancel,
-    steering.retry,
-    mending.skip,
-    mending.accept,
-    mending.discard,
-    mending.backfill,
-    mending.state,
-    flagging.flags,
-    printing.ddl,
-    printing.schema,
+    init.init,
+    preview.preview,
+    run.run,
+    run.runs,
+    status.check,
+    status.status,
+    verify.explain,
+    verify.verify,
+    status.ui,
+    run_control.pause,
+    run_control.resume,
+    run_control.cancel,
+    run_control.retry,
+    state.skip,
+    state.accept,
+    state.discard,
+    state.backfill,
+    state.state,
+    run_control.flags,
+    ddl.ddl,
+    ddl.schema,
 ):
     app.command()(command)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator
 
+from shared.common.errors import ConfigError
 from shared.config.base import checked_by
-from shared.errors import ConfigError
 
 _FULL_NAME = re.compile(
     r"\b(?:(?:sun|mon|tues|wednes|thurs|fri|satur)day|january|february|march|april|june|july|august"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import datetime, tzinfo
 
-from shared.errors import ConfigError
+from shared.common.errors import ConfigError
 
 # {date} or {date:%Y/%m/%d}. A wildcard's {a,b} has a comma where this has a colon or ends.
 FIELD = re.compile(r"\{([A-Za-z_]\w*)(?::([^{}]*))?\}")

@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from shared.config.shapes import Shape
-from shared.errors import ConfigError
+from shared.common.errors import ConfigError
+from shared.config.expected_types import ExpectedTypes
 
 type KeyPath = tuple[str | int, ...]
 
@@ -42,7 +42,7 @@ class Fault:
 
 
 class Document:
-    def __init__(self, path: Path, shape: Shape) -> None:
+    def __init__(self, path: Path, shape: ExpectedTypes) -> None:
         self.path = path
         self.lines: dict[KeyPath, int] = {(): 1}
         self.faults: list[Fault] = []
@@ -54,7 +54,7 @@ class Document:
             )
         self.data: dict[str, Any] = self._value(root, shape, ())
 
-    def _value(self, node: yaml.Node, shape: Shape, at: KeyPath) -> Any:
+    def _value(self, node: yaml.Node, shape: ExpectedTypes, at: KeyPath) -> Any:
         self._visit(node, len(at))
         if node.tag and node.tag.startswith("!"):
             self.faults.append(
@@ -101,7 +101,7 @@ class Document:
                 self.faults.append(Fault(at, "<< takes a mapping's anchor, as in <<: *defaults", _line(key)))
         return own
 
-    def _scalar(self, node: yaml.ScalarNode, shape: Shape) -> Any:
+    def _scalar(self, node: yaml.ScalarNode, shape: ExpectedTypes) -> Any:
         text, kinds = node.value, shape.kinds
         if node.style:
             return text

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from shared.columns import parse_type
+from shared.common.columns import parse_type
 from shared.config.base import Model
 
 FIELDS = ("path", "folder", "name", "stem", "part", "date", "modified", "run_id", "load_time")

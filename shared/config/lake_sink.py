@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, model_validator
 
+from shared.common.errors import ConfigError
 from shared.config.base import checked_by
 from shared.config.database_source import WINDOW_FIELDS, DatabaseSource
 from shared.config.date_formats import FIELD, check_fields
 from shared.config.file_source import FileSource
 from shared.config.sink import SinkOptions
-from shared.errors import ConfigError
 
 _BYTES = {"KB": 2**10, "MB": 2**20, "GB": 2**30}
 _SIZE = r"^([1-9]\d{0,5}) ?(KB|MB|GB)$"

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from shared.common.errors import ConfigError
 from shared.config.conflicts import conflicts
 from shared.config.document import Document, Fault
-from shared.config.faults import explain, is_name
+from shared.config.errors import explain, is_name
+from shared.config.expected_types import ExpectedTypes
 from shared.config.project import Config
 from shared.config.references import reference_faults
 from shared.config.settings import FROM_FILE
-from shared.config.shapes import Shape
 from shared.config.variables import fill_document
-from shared.errors import ConfigError
 
 
 def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
     """Read and check the file. A missing setting stops only the pipelines that use it."""
-    shape = Shape.of(Config)
+    shape = ExpectedTypes.of(Config)
     document = Document(path, shape)
     misspelt, stopped = fill_document(document.data, environ)
     faults = [*document.faults, *misspelt, *reference_faults(document.data)]

@@ -5,15 +5,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import Discriminator, Tag, model_validator
 
+from shared.common.errors import ConfigError
 from shared.config.base import Duration, Model, Name
 from shared.config.connections import Connection
 from shared.config.pipelines import Pipeline
-from shared.config.runnable import Runnable
+from shared.config.runnable import Runnable, Webhook
 from shared.config.sequences import PipelineStep, Sequence
 from shared.config.settings import Setting
 from shared.config.sql_pipeline import SqlPipeline
-from shared.config.webhook import Webhook
-from shared.errors import ConfigError
 
 
 def _pipeline_kind(pipeline: Any) -> str:

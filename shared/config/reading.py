@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
-from shared.columns import ColumnType, fold_name, parse_type
+from shared.common.columns import ColumnType, fold_name, parse_type
 from shared.config.base import Model, OneOrMore
 from shared.config.timezones import TimeZone
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from shared.config.document import Fault, KeyPath
-from shared.config.faults import is_name
+from shared.config.errors import is_name
 from shared.config.suggestions import suggest
 
 _FILE_KEYS = {"files", "latest_folder", "path", "marker"}

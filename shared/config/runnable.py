@@ -1,9 +1,13 @@
 """What pipelines and sequences have in common."""
 
+from typing import Literal
+
+from pydantic import Field, field_validator
+
 from shared.config.base import Model
 from shared.config.cron import Cron
+from shared.config.settings import Setting
 from shared.config.timezones import TimeZone
-from shared.config.webhook import Webhook
 
 
 class Runnable(Model):
@@ -13,3 +17,18 @@ class Runnable(Model):
     """An IANA or Windows name, for the schedule, for dates in paths and for `retain`."""
     on_failure: Webhook | None = None
     """Takes the place of the file's own on_failure."""
+
+
+class Webhook(Model):
+    url: Setting = Field(repr=False)
+    """A ${SETTING} that holds the address."""
+    format: Literal["json", "teams", "slack"] = "json"
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_setting(cls, url: str) -> str:
+        if "${" not in url:
+            raise ValueError(
+                'a webhook\'s address is a secret; put it in a setting, and write "${NAME}" here'
+            )
+        return url

@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator, ValidationInfo
 
-from shared.errors import ConfigError
-from shared.redaction import keep_secret, keep_secret_setting
+from shared.common.errors import ConfigError
+from shared.common.redaction import keep_secret, keep_secret_setting
 
 # The validation context of text that was read from a file, where a secret must not be.
 FROM_FILE = "from file"

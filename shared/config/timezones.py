@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator
 lazy from tzlocal.windows_tz import win_tz
 
+from shared.common.errors import ConfigError
 from shared.config.base import checked_by
 from shared.config.suggestions import nearest
-from shared.errors import ConfigError
 
 
 @cache

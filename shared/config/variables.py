@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from shared.common.errors import ConfigError
+from shared.common.redaction import holds_secret
 from shared.config.document import Fault, KeyPath
 from shared.config.settings import SETTING_NAME, read_setting, resolve_settings
-from shared.errors import ConfigError
-from shared.redaction import holds_secret
 
 _VARIABLE = re.compile(rf"\$\$\{{|\$\{{(?:(?P<name>{SETTING_NAME})(?::-(?P<default>[^{{}}]*))?\}})?")
 _ESCAPE = "$${"

@@ -8,10 +8,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Self
 
+from shared.common.errors import LakeloadError, LostRace
+from shared.common.redaction import describe_error
 from shared.control.clock import Clock, utc_now
 from shared.control.store import EXPENDABLE, Document, Store, Value, until_won
-from shared.errors import LakeloadError, LostRace
-from shared.redaction import describe_error
 
 log = logging.getLogger("lakeload")
 

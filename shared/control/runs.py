@@ -16,10 +16,10 @@ from enum import StrEnum
 from itertools import batched
 from typing import Any, Literal
 
+from shared.common.errors import LakeloadError, LostRace
+from shared.common.redaction import redact
 from shared.control.clock import Clock, utc_now
 from shared.control.store import ABSENT, EXPENDABLE, MAX_WRITES, Document, Store, Value, Write, until_won
-from shared.errors import LakeloadError, LostRace
-from shared.redaction import redact
 
 MAX_ERROR = 4000  # characters
 WORKER_STOPPED = "The run did not finish: its worker stopped"

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from shared.common.errors import LakeloadError, LostRace, TransientError
+from shared.common.retries import retry
 from shared.control import processes
 from shared.control.store import ABSENT, EXPENDABLE, Row, Store
-from shared.errors import LakeloadError, LostRace, TransientError
-from shared.retrying import retry
 
 _PATIENCE = 30  # seconds to wait for another process's write
 _SCHEMA = """CREATE TABLE IF NOT EXISTS documents (

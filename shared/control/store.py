@@ -13,7 +13,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from shared.errors import LakeloadError, LostRace, TransientError
+from shared.common.errors import LakeloadError, LostRace, TransientError
 
 FORMAT = 1
 MAX_KEY = 2048  # characters, of a partition too

@@ -9,10 +9,10 @@ from azure.core import MatchConditions
 from azure.core.exceptions import HttpResponseError, ResourceExistsError, ResourceNotFoundError
 from azure.data.tables import TableEntity, UpdateMode
 
+from shared.common.errors import LostRace
 from shared.control.store import ABSENT, Row, Store
-from shared.errors import LostRace
-from shared.storage_accounts import StorageAccount
-from shared.storage_faults import error_code, storage_errors
+from shared.storage.accounts import StorageAccount
+from shared.storage.errors import error_code, storage_errors
 
 _CHUNK = 30_000  # characters; a property holds 32,768
 _STAMPS_KEPT = 16

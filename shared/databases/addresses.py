@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from shared.errors import ConfigError
-from shared.redaction import keep_secret
+from shared.common.errors import ConfigError
+from shared.common.redaction import keep_secret
 
 _AZURE = re.compile(
     r"\.(postgres|mysql|mariadb)\.(database|cosmos)\.(azure\.com|usgovcloudapi\.net|chinacloudapi\.cn)$"

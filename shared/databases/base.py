@@ -14,14 +14,14 @@ from typing import Any, ClassVar
 
 lazy import pyarrow as pa
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
+from shared.common.errors import LakeloadError, RowsRefused, TransientError
+from shared.common.redaction import redact
 from shared.databases.dialect import Dialect
 from shared.databases.error_summaries import summarize_driver_error
 from shared.databases.pool import Pool, discard
 from shared.databases.tables import ForeignKey, Table, TableName
 from shared.databases.transactions import Transaction
-from shared.errors import LakeloadError, RowsRefused, TransientError
-from shared.redaction import redact
 
 LOCK_WAIT_SECONDS = 600
 IDLE_TRANSACTION_SECONDS = 1800  # after this, a server frees the locks of a worker that hangs

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from shared.common.errors import ConfigError
 from shared.databases.addresses import address_of, ado_settings, azure_service, libpq_settings, url_settings
 from shared.databases.base import Database
-from shared.errors import ConfigError
 lazy from shared.databases.mssql import SqlServer
 lazy from shared.databases.mysql.database import MySql
 lazy from shared.databases.postgresql.database import Postgres

@@ -6,7 +6,7 @@ from typing import Any
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from shared.columns import ColumnType
+from shared.common.columns import ColumnType
 
 
 def decimal_text(value: Any, scale: int | None) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
-from shared.columns import Column, ColumnType
+from shared.common.columns import Column, ColumnType
 from shared.databases.names import parse_table_name, with_digest
 from shared.databases.tables import Table, TableName
 

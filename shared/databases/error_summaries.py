@@ -2,7 +2,7 @@
 
 import re
 
-from shared.errors import LakeloadError
+from shared.common.errors import LakeloadError
 
 _SQLSTATE = re.compile(r"[0-9A-Z]{5}")
 # By SQLSTATE or its class, by MySQL's number, or by SQLite's name.

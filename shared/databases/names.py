@@ -4,8 +4,8 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable
 
+from shared.common.errors import ConfigError
 from shared.databases.tables import TableName
-from shared.errors import ConfigError
 
 _PART = r'\[(?:[^\]]|\]\])+\]|"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^.\["`\s][^.]*?'
 _TABLE_NAME = re.compile(rf"\s*(?:({_PART})\s*\.\s*)?({_PART})\s*")

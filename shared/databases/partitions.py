@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import import_module
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
 from shared.databases.base import Session
 from shared.databases.tables import Table
 

@@ -2,7 +2,7 @@
 
 import re
 
-from shared.errors import LakeloadError
+from shared.common.errors import LakeloadError
 
 
 def scanner(*skipped: str) -> re.Pattern[str]:

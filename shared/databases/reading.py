@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column, ColumnType, Kind
-from shared.errors import BadData, BadRow
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import BadData, BadRow
 from shared.values.arrow_types import arrow_type
 
 BATCH_BYTES = 4 << 20

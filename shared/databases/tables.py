@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from shared.columns import Column, fold_name
+from shared.common.columns import Column, fold_name
 
 
 @dataclass(frozen=True)

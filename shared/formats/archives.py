@@ -15,7 +15,7 @@ lazy from compression import zstd
 
 from isal import igzip, isal_zlib
 
-from shared.errors import BadData
+from shared.common.errors import BadData
 from shared.formats.limits import MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS, MB, check_expansion
 
 _ISAL_ERROR = cast(type[Exception], isal_zlib.error)  # its stub declares an instance

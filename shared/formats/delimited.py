@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv as csv
 lazy import pyarrow.compute as pc
 
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
 from shared.formats.dialect import DELIMITERS, NEVER_ENDS, Dialect, is_blank, read_dialect
 from shared.formats.grammar import Grammar
 from shared.formats.limits import BATCH_BYTES, MB

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from shared.common.errors import BadData, BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadData, BadRow
 from shared.formats.grammar import Grammar, grammar_of
-from shared.formats.heading import (
+from shared.formats.header import (
     SAMPLE_ROWS,
     Row,
     filled_width,

@@ -23,14 +23,13 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from shared.columns import fold_name
+from shared.common.columns import fold_name
+from shared.common.errors import BadData, BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadData, BadRow
-from shared.formats.heading import SAMPLE_ROWS, Row, find_header
+from shared.formats.header import SAMPLE_ROWS, Row, find_header
 from shared.formats.limits import BATCH_BYTES, MAX_WORKBOOK_BYTES, MB, check_columns
-from shared.formats.machine_text import column_of, json_lines
 from shared.formats.naming import Chosen, choose_columns, given_names, headerless_names, lacking_skipped
-from shared.formats.records import PLAIN, Records, lines_from, mixed
+from shared.formats.records import PLAIN, Records, column_of, json_lines, lines_from, mixed
 from shared.formats.workbook import check_sheet, check_workbook
 
 _BATCH_CELLS = 250_000

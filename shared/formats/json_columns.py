@@ -11,13 +11,12 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import fold_name
+from shared.common.columns import fold_name
+from shared.common.errors import BadData, BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadData, BadRow
 from shared.formats.limits import MAX_NESTING, check_columns
-from shared.formats.machine_text import column_of, json_lines
 from shared.formats.naming import choose_columns, clean_name
-from shared.formats.records import JSON, PLAIN, STRING, mixed
+from shared.formats.records import JSON, PLAIN, STRING, column_of, json_lines, mixed
 
 TOO_DEEP = f"a value is nested deeper than the limit of {MAX_NESTING}"
 

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from shared.common.errors import BadData, BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadData, BadRow
 from shared.formats.json_columns import TOO_DEEP, Rows, keys_of, struct_of, to_batch
 from shared.formats.limits import MAX_RECORD_BYTES, MB
 from shared.formats.naming import lacking_skipped

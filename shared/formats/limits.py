@@ -1,6 +1,6 @@
 """The sizes past which a file is refused, so that no file can exhaust an instance."""
 
-from shared.errors import BadData
+from shared.common.errors import BadData
 
 MB = 1024 * 1024
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from shared.columns import fold_name
+from shared.common.columns import fold_name
+from shared.common.errors import BadData
 from shared.config.reading import ColumnOptions, ReadOptions
-from shared.errors import BadData
 from shared.formats.limits import check_columns
 
 _BREAK = re.compile(r"\s*[\x00-\x1f\x85\u2028\u2029][\s\x00-\x1f]*")

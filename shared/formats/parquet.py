@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from shared.common.errors import BadData
 from shared.config.reading import ReadOptions
-from shared.errors import BadData
 from shared.formats.limits import BATCH_BYTES, MAX_NESTING, MB
 from shared.formats.naming import choose_columns, lacking_skipped
 from shared.formats.records import JSON, LITERAL, PLAIN, Records, lines_from

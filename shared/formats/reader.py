@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO, cast
 
+from shared.common.errors import BadData
 from shared.config.reading import Format, ReadOptions
-from shared.errors import BadData
-from shared.formats.left_out import without_left_out_values
 from shared.formats.records import Records
+from shared.formats.skipped_columns import without_left_out_values
 from shared.formats.totals import without_totals
 from shared.formats.units import without_units
 lazy from shared.formats.archives import data_members, decompressed, opened_zip, unpacked

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 import pyarrow as pa
 lazy import pyarrow.compute as pc
 
-from shared.errors import BadRow
+from shared.common.errors import BadRow
 
 # A text field's metadata says what its text is. Text as people spell it, such as a CSV's, has none.
 TEXT_KEY = b"lakeload.text"
@@ -37,3 +38,14 @@ class Records:
 
 def lines_from(numbers: Sequence[int]) -> Callable[[Sequence[int]], list[int]]:
     return lambda rows: [numbers[row] for row in rows]
+
+
+_NULL, _NULL_WORD = pa.scalar(None, pa.string()), pa.scalar("null", pa.string())
+
+json_lines = msgspec.json.Encoder().encode_lines
+
+
+def column_of(lines: bytes) -> pa.Array:
+    """A value for each of `json_lines`, none of which holds a line end."""
+    texts = pc.split_pattern(pa.array([lines], pa.string()), "\n").values[:-1]
+    return pc.if_else(pc.equal(texts, _NULL_WORD), _NULL, texts) if b"n" in lines else texts

@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
+from shared.common.errors import BadData
 from shared.config.reading import ReadOptions
-from shared.errors import BadData
 from shared.formats.delimited import Parser
 from shared.formats.dialect import Dialect, read_dialect
 from shared.formats.reader import data_rows, format_of, is_delimited

@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import BinaryIO
 
-from shared.errors import BadData, BadRow
+from shared.common.errors import BadData, BadRow
 from shared.formats.limits import MAX_RECORD_BYTES, MB
 
 LINE_END = re.compile(rb"\r\n?|\n|\Z")

@@ -7,9 +7,9 @@ from itertools import islice
 
 import pyarrow as pa
 
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
-from shared.formats.heading import is_figure
+from shared.formats.header import is_figure
 from shared.formats.records import Records
 
 _LABEL = re.compile(r"(?i)(?:grand ?)?(?:totals?|totale|totaal|sum|summe|gesamt(?:summe|ergebnis)?) ?:?")

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
-from shared.formats.heading import is_figure
+from shared.formats.header import is_figure
 from shared.formats.records import Records
 
 _MEASURE = r"[%‰$€£¥]|°[CF]?|EUR|USD|GBP|CHF|[kcm]?m[23²³]?|[km]?g|t|m?[lL]|m?s|min|h|[kM]?Wh?|V|[hk]?Pa|pcs"

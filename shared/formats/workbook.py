@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal import isal_zlib
 
-from shared.errors import BadData, BadRow
+from shared.common.errors import BadData, BadRow
 from shared.formats.archives import opened_zip
 from shared.formats.limits import MAX_SHARED_TEXT_BYTES, MAX_SHEET_CELLS, MAX_WORKBOOK_XML_BYTES, MB
 

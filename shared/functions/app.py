@@ -10,11 +10,11 @@ from pathlib import Path
 
 lazy from azure.functions import Context
 
-from shared.app_settings import CONFIG_SETTING
-from shared.errors import LakeloadError
-from shared.redaction import describe_error
-from shared.run_logging import label
-lazy from shared.workspace import Workspace
+from shared.common.app_settings import CONFIG_SETTING
+from shared.common.errors import LakeloadError
+from shared.common.redaction import describe_error
+from shared.common.run_logging import label
+lazy from shared.engine.workspace import Workspace
 
 _invocation: ContextVar[Context | None] = ContextVar("invocation", default=None)
 

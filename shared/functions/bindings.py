@@ -8,11 +8,11 @@ from typing import Any
 
 lazy from azure.functions import QueueMessage
 
-from shared.app_settings import BLOB_TRIGGER_SETTING
-from shared.errors import ConfigError
-from shared.flows.queues import queue_connection, queue_name
-from shared.storage_accounts import StorageAccount
-lazy from shared.workspace import Workspace
+from shared.common.app_settings import BLOB_TRIGGER_SETTING
+from shared.common.errors import ConfigError
+from shared.storage.accounts import StorageAccount
+from shared.triggers.queues import queue_connection, queue_name
+lazy from shared.engine.workspace import Workspace
 
 
 @dataclass(frozen=True)

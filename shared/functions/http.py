@@ -3,11 +3,11 @@
 import azure.functions as func
 
 from shared.control.runs import Run
-from shared.flows.starting import start
+from shared.engine.workspace import Workspace
 from shared.functions.app import AppWorkspace
+from shared.triggers.start import start
 from shared.web.exchange import Reply, Request
 from shared.web.site import respond
-from shared.workspace import Workspace
 
 
 def _start(workspace: Workspace, name: str) -> Run:

@@ -1,14 +1,14 @@
 """Finds a pipeline's ledger of files, for the commands that read or change it."""
 
+from shared.common.errors import ConfigError
 from shared.config.file_source import FileSource
 from shared.config.table_sink import TableSink
-from shared.errors import ConfigError
-from shared.loads.files.file_ledger import FileLedger
-from shared.loads.files.file_loader import FileLoader
-from shared.loads.files.loader import TableFileLoader
-from shared.loads.files.route import Route
-from shared.loads.loaders import loader_for
-from shared.workspace import Workspace
+from shared.engine.drivers import loader_for
+from shared.engine.workspace import Workspace
+from shared.sinks.table.files.loader import TableFileLoader
+from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sources.files.driver import FileLoader
+from shared.sources.files.ledger import FileLedger
 
 
 def reads_files(workspace: Workspace, name: str) -> bool:
@@ -31,7 +31,7 @@ def ledger_of(workspace: Workspace, name: str) -> FileLedger:
     return loader.ledger
 
 
-def route_of(workspace: Workspace, name: str) -> Route:
+def route_of(workspace: Workspace, name: str) -> FilePipeline:
     """Give the parts of a pipeline that loads files into a table."""
     loader = loader_for(workspace, name)
     assert isinstance(loader, TableFileLoader)

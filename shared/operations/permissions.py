@@ -4,12 +4,16 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from shared.columns import INTEGER, Column
+from shared.common.columns import INTEGER, Column
+from shared.common.errors import LakeloadError, TransientError
+from shared.config.pipelines import Pipeline
+from shared.config.sql_pipeline import SqlPipeline
+from shared.config.table_sink import TableSink
 from shared.databases.base import Database, Session
 from shared.databases.tables import Table, TableName
-from shared.errors import LakeloadError, TransientError
-from shared.loads.tables.own_tables import DEFINITIONS, OwnTables
-from shared.operations.needs import own_table_rights
+from shared.engine.table_sets import table_sets
+from shared.engine.workspace import Workspace
+from shared.sinks.table.own_tables import DEFINITIONS, FORMAT, Definition, OwnTables
 
 _FIX = "`lakeload ddl` prints what to create and grant"
 
@@ -71,3 +75,31 @@ def try_own_tables(own: OwnTables) -> str:
             raise LakeloadError(f"table {definition.name} is missing, or hidden from this user; {_FIX}")
         try_rights(own.database, table, own_table_rights(definition))
     return "lakeload's own tables can be read and written"
+
+
+ALL_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
+
+
+def ledger_connections(workspace: Workspace) -> list[str]:
+    """The databases that hold lakeload's own tables."""
+    sets = [tables for _, tables in table_sets(workspace.config)]
+    used = (
+        each.sql if isinstance(each, SqlPipeline) else each.sink
+        for each in (*workspace.config.pipelines.values(), *sets)
+    )
+    return sorted(
+        {each.connection for each in used if workspace.config.connections[each.connection].database}
+    )
+
+
+def own_table_rights(definition: Definition) -> Sequence[str]:
+    return ["SELECT"] if definition is FORMAT else ALL_RIGHTS
+
+
+def sink_rights(pipeline: Pipeline) -> list[str]:
+    """What its loads cannot do without."""
+    assert isinstance(pipeline.sink, TableSink)
+    mode = pipeline.sink.mode
+    replaces = getattr(pipeline.source, "on_overwrite", None) == "replace"
+    deletes = mode != "append" or replaces or pipeline.sink.retain is not None
+    return ["SELECT", "INSERT", *["UPDATE"] * (mode == "upsert"), *["DELETE"] * deletes]

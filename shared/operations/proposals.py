@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from shared.common.errors import LakeloadError, LostRace
 from shared.control.clock import utc_now
 from shared.control.runs import Run, new_run_id
-from shared.errors import LakeloadError, LostRace
-from shared.loads.lifecycle import LEASE, lease_name
-from shared.workspace import Workspace
+from shared.engine.lifecycle import LEASE, lease_name
+from shared.engine.workspace import Workspace
 
 _NAMED = 10
 

@@ -4,10 +4,10 @@ import json
 import os
 from urllib.parse import urlsplit
 
-from shared.endpoints import LOOPBACK, call
-from shared.errors import ConfigError, LakeloadError
-from shared.operations.checking import Finding, Level
-from shared.redaction import keep_secret
+from shared.common.errors import ConfigError, LakeloadError
+from shared.common.http_client import LOOPBACK, call
+from shared.common.redaction import keep_secret
+from shared.operations.check import Finding, Level
 
 KEY_SETTING = "LAKELOAD_KEY"
 _LONGEST_ANSWER = 230  # seconds, after which Azure ends a request

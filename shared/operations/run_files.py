@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from shared.control.runs import Run, RunStatus
-from shared.loads.tables.own_tables import HISTORY
+from shared.engine.workspace import Workspace
 from shared.operations.ledgers import loads_files_into_table, route_of
-from shared.workspace import Workspace
+from shared.sinks.table.own_tables import HISTORY
 
 _SET_ASIDE, _LOADED = "('set_aside', 'held')", "('loaded', 'replaced', 'extended')"
 

@@ -9,19 +9,19 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
+from shared.common.redaction import describe_error
 from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
 from shared.control.runs import Run, RunStatus
-from shared.flows.flags import Flags
-from shared.flows.poison import PoisonMessage, list_poison
-from shared.flows.queues import queue_depth
-from shared.loads.files.latest_folder import future_folders, latest_folder_source
-from shared.loads.units import Problem
-from shared.operations.asking import Questions
-from shared.operations.standing import Standing, reach, standing, state_connection
-from shared.redaction import describe_error
-from shared.schedules import Schedule
-from shared.workspace import Workspace
+from shared.engine.units import Problem
+from shared.engine.workspace import Workspace
+from shared.operations.parallel_calls import ParallelCalls
+from shared.operations.sink_status import SinkStatus, reach, sink_status, state_connection
+from shared.sources.files.latest_folder import future_folders, latest_folder_source
+from shared.triggers.orchestration.flags import Flags
+from shared.triggers.poison import PoisonMessage, list_poison
+from shared.triggers.queues import queue_depth
+from shared.triggers.scheduler.schedules import Schedule
 
 PATIENCE = 8.0  # seconds
 GRACE = timedelta(minutes=15)  # after which a scheduled run that has not begun is late
@@ -95,25 +95,25 @@ class _Log:
 def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float = PATIENCE) -> Status:
     """Of the named pipelines, or of all. Nothing is tried twice."""
     names = list(names or workspace.config.startable)
-    by_connection: dict[str | None, dict[str, Callable[[], Standing]]] = defaultdict(dict)
+    by_connection: dict[str | None, dict[str, Callable[[], SinkStatus]]] = defaultdict(dict)
     sequences = [name for name in names if name in workspace.config.sequences]
     for name in set(names) - set(sequences):
-        by_connection[state_connection(workspace, name)][name] = partial(standing, workspace, name)
+        by_connection[state_connection(workspace, name)][name] = partial(sink_status, workspace, name)
     now, deadline = utc_now(), time.monotonic() + patience
     ledgers = {
-        f"connection {connection}" if connection else _STORE: Questions(
+        f"connection {connection}" if connection else _STORE: ParallelCalls(
             asked, partial(reach, workspace, connection)
         )
         for connection, asked in by_connection.items()
     }
     dated = [name for name in names if latest_folder_source(workspace, name)]
-    folders = Questions({name: partial(future_folders, workspace, name) for name in dated}, lambda: None)
+    folders = ParallelCalls({name: partial(future_folders, workspace, name) for name in dated}, lambda: None)
     logs = _ask_run_log(workspace, names)
-    queues = Questions({"depth": partial(queue_depth, workspace)}, lambda: None)
-    poisoned = Questions({"all": partial(list_poison, workspace)}, lambda: None)
+    queues = ParallelCalls({"depth": partial(queue_depth, workspace)}, lambda: None)
+    poisoned = ParallelCalls({"all": partial(list_poison, workspace)}, lambda: None)
     unreachable: dict[str, str] = {}
 
-    def answered(service: str, questions: Questions[str, Any]) -> dict[str, Any]:
+    def answered(service: str, questions: ParallelCalls[str, Any]) -> dict[str, Any]:
         answers = questions.answers(max(deadline - time.monotonic(), patience / 8))
         for answer in answers.values():
             if isinstance(answer, BaseException):
@@ -122,7 +122,7 @@ def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float =
 
     logged, queued = answered(_STORE, logs), answered(_QUEUES, queues)
     standings = {name: each for pair in ledgers.items() for name, each in answered(*pair).items()}
-    standings |= dict.fromkeys(sequences, Standing())
+    standings |= dict.fromkeys(sequences, SinkStatus())
     for name, future in answered(_FOLDERS, folders).items():
         if stands := standings.get(name):
             count = stands.set_aside_count + len(future)
@@ -132,7 +132,7 @@ def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float =
     return Status(now, pipelines, queued.get("depth", {}), len(poison), poison[:_POISON_LISTED], unreachable)
 
 
-def _ask_run_log(workspace: Workspace, names: Sequence[str]) -> Questions[str, _Log]:
+def _ask_run_log(workspace: Workspace, names: Sequence[str]) -> ParallelCalls[str, _Log]:
     paused: set[str] = set()
     running: dict[str, Run] = {}
 
@@ -149,7 +149,7 @@ def _ask_run_log(workspace: Workspace, names: Sequence[str]) -> Questions[str, _
             last = before if before and before.status in _FAILURES else last
         return _Log(name in paused, running.get(name), last, success, _progress(workspace, name))
 
-    return Questions({name: partial(of_one, name) for name in names}, of_all)
+    return ParallelCalls({name: partial(of_one, name) for name in names}, of_all)
 
 
 def _progress(workspace: Workspace, name: str) -> SequenceProgress | None:
@@ -161,7 +161,7 @@ def _progress(workspace: Workspace, name: str) -> SequenceProgress | None:
 
 
 def _status_of(
-    workspace: Workspace, name: str, found: _Log | None, stands: Standing | None, now: datetime
+    workspace: Workspace, name: str, found: _Log | None, stands: SinkStatus | None, now: datetime
 ) -> PipelineStatus:
     pipeline, log = workspace.startable(name), found or _Log()
     schedule = Schedule(pipeline.schedule, pipeline.timezone) if pipeline.schedule else None

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
+from shared.common.errors import LakeloadError
+from shared.common.presentation import spoken
 from shared.control.clock import utc_now
-from shared.errors import LakeloadError
-from shared.flows.arrival_load import ARRIVAL
-from shared.flows.pings import is_answered, last_tick, send_ping
-from shared.operations.checking import Doubt, Finding, finding_of
-from shared.presenting import spoken
-from shared.workspace import Workspace
+from shared.engine.workspace import Workspace
+from shared.operations.check import CheckWarning, Finding, finding_of
+from shared.triggers.arrivals.load import ARRIVAL
+from shared.triggers.pings import is_answered, last_tick, send_ping
 
 PING_SECONDS = 90.0  # an instance may have to start first
 _SILENT_TIMER = timedelta(minutes=15)
@@ -28,7 +28,7 @@ def check_triggers(workspace: Workspace) -> Iterator[Finding]:
 
 def _timer(workspace: Workspace) -> str:
     if (tick := last_tick(workspace)) is None:
-        raise Doubt("it has not fired yet; check again in a minute")
+        raise CheckWarning("it has not fired yet; check again in a minute")
     if (ago := utc_now() - tick) > _SILENT_TIMER:
         raise LakeloadError(f"it last fired {spoken(ago)} ago; see whether the function `tick` is disabled")
     return "it fires"
@@ -50,4 +50,6 @@ def _events(workspace: Workspace, name: str) -> str:
     for run in workspace.runs.recent(name, _RUNS_SEARCHED):
         if run.trigger == ARRIVAL:
             return f"one last loaded a file {spoken(utc_now() - run.started)} ago"
-    raise Doubt("none has loaded a file lately; upload one and check again, then look at the subscription")
+    raise CheckWarning(
+        "none has loaded a file lately; upload one and check again, then look at the subscription"
+    )

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 
 _SIMPLE = {
     Kind.BOOLEAN: pa.bool_(),

@@ -7,9 +7,9 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
 from shared.formats.records import Records
 from shared.values import native, numbers, texts
 from shared.values.arrays import Faults, trimmed

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 from shared.values.arrays import (
     Faults,
     among,

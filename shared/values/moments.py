@@ -9,7 +9,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 from shared.config import timezones
 from shared.values.arrays import Faults, any_true, extremes, joined, lost, map_distinct, only, remainder
 from shared.values.arrow_types import arrow_type, travels_as_text

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import INTEGER, TEXT, ColumnType, Kind
-from shared.errors import BadData
+from shared.common.columns import INTEGER, TEXT, ColumnType, Kind
+from shared.common.errors import BadData
 from shared.formats.records import TEXT_KEY
 from shared.values.arrays import Faults, among, any_true, lost, map_distinct, only, remainder
 from shared.values.date_spelling import DAY, SECOND, Moments

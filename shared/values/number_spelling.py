@@ -8,7 +8,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 from shared.values.arrays import (
     Faults,
     among,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import INTEGER, TEXT, ColumnType, Kind
+from shared.common.columns import INTEGER, TEXT, ColumnType, Kind
 from shared.values.arrays import among, any_true, greatest, only
 from shared.values.number_spelling import Reading, digits_where, number_shapes, settled
 from shared.values.spelling import Spelling

@@ -7,7 +7,7 @@ from itertools import starmap
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import INTEGER, ColumnType, Kind
+from shared.common.columns import INTEGER, ColumnType, Kind
 from shared.values.arrays import (
     Faults,
     among,

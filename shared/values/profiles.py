@@ -8,10 +8,10 @@ from functools import cached_property, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import TEXT, ColumnType, Kind
+from shared.common.columns import TEXT, ColumnType, Kind
 from shared.config.reading import ReadOptions
-from shared.formats.left_out import SkippedColumns
 from shared.formats.records import DELIMITER_KEY, Records
+from shared.formats.skipped_columns import SkippedColumns
 from shared.values.arrays import (
     Faults,
     any_true,

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 lazy import msgspec
 
-from shared.columns import ColumnType
+from shared.common.columns import ColumnType
 from shared.values.arrays import Faults, buffer_bytes, greatest, lost, lowered, map_distinct, only
 
 _TRUTHS = {"true": True, "false": False}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shared.columns import INTEGER, ColumnType, Kind
+from shared.common.columns import INTEGER, ColumnType, Kind
 from shared.values.numbers import integer_range
 
 ROOMY = 38  # digits: the most that every database's decimals hold

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
+from shared.common.version import VERSION
 from shared.control.runs import Run, RunStatus
-from shared.flows.flags import Flag, Flags, UnknownDataset
-from shared.operations import checking, steering
+from shared.operations import check, run_control
 from shared.operations.status import Status, status
 from shared.operations.trigger_checks import check_triggers
-from shared.version import VERSION
+from shared.triggers.orchestration.flags import Flag, Flags, UnknownDataset
 from shared.web.exchange import Refusal, Reply, json_reply
 from shared.web.routing import KEY_PARAMETER, Call, Route
 
@@ -24,7 +24,7 @@ class Runs:
 
 @dataclass(frozen=True)
 class Findings:
-    findings: list[checking.Finding]
+    findings: list[check.Finding]
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def get_result(call: Call, id: str) -> Reply:
 
 def cancel_run(call: Call, id: str) -> Reply:
     """Stop a run before its next commit."""
-    run = steering.cancel(call.workspace, known_run(call, id).id)
+    run = run_control.cancel(call.workspace, known_run(call, id).id)
     if run.status.is_final and run.status is not RunStatus.CANCELLED:
         raise Refusal(HTTPStatus.CONFLICT, f"The run has ended already: {run.status.replace('_', ' ')}")
     return json_reply(run, HTTPStatus.ACCEPTED)
@@ -107,7 +107,7 @@ def cancel_run(call: Call, id: str) -> Reply:
 
 def retry(call: Call, name: str) -> Reply:
     """Try a pipeline's files that are set aside again, in a run."""
-    steering.retry(call.workspace, [known_name(call, name)])
+    run_control.retry(call.workspace, [known_name(call, name)])
     return start_run(call, name)
 
 
@@ -125,7 +125,7 @@ def get_health(call: Call) -> Reply:
 def run_checks(call: Call) -> Reply:
     """Test the app's connections, permissions and triggers."""
     triggers = check_triggers(call.workspace) if call.workspace.state_account else ()
-    return json_reply(Findings([*checking.check(call.workspace), *triggers]))
+    return json_reply(Findings([*check.check(call.workspace), *triggers]))
 
 
 def list_flags(call: Call, name: str) -> Reply:

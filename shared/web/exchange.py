@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
-from shared.presenting import json_text
+from shared.common.presentation import json_text
 
 MAX_BODY = 16 * 1024  # bytes
 

@@ -6,13 +6,13 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from shared.common.errors import TransientError
 from shared.control.runs import Run, RunStatus
-from shared.errors import TransientError
-from shared.flows.launching import begin_here, see_through
+from shared.engine.workspace import Workspace
+from shared.triggers.local_run import begin_local_run, run_to_end
 from shared.web.exchange import Refusal, Reply, Request, check_length, refusal_reply
 from shared.web.site import respond
 from shared.web.templates import PAGE_PATH, shell
-from shared.workspace import Workspace
 
 
 class LocalServer(ThreadingHTTPServer):
@@ -30,9 +30,9 @@ class LocalServer(ThreadingHTTPServer):
 
 
 def _start_here(workspace: Workspace, name: str) -> Run:
-    run = begin_here(workspace, name, log_skip=False)
+    run = begin_local_run(workspace, name, log_skip=False)
     if run.status is not RunStatus.SKIPPED:
-        threading.Thread(target=list, args=[see_through(workspace, run)], daemon=True).start()
+        threading.Thread(target=list, args=[run_to_end(workspace, run)], daemon=True).start()
         return run
     if under_way := workspace.runs.get(run.details["under_way"] or ""):
         return under_way

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from shared.version import VERSION
+from shared.common.version import VERSION
 from shared.web.exchange import MAX_BODY
 from shared.web.routing import BASE, KEY_PARAMETER, Route
 

@@ -8,12 +8,12 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from shared.common.errors import LakeloadError, TransientError
+from shared.common.http_client import LOOPBACK
+from shared.common.redaction import describe_error
 from shared.control.runs import Run
-from shared.endpoints import LOOPBACK
-from shared.errors import LakeloadError, TransientError
-from shared.redaction import describe_error
+from shared.engine.workspace import Workspace
 from shared.web.exchange import Refusal, Reply, Request, refusal_reply
-from shared.workspace import Workspace
 
 log = logging.getLogger("lakeload")
 

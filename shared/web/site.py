@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from shared.engine.workspace import Workspace
 from shared.web import api, views
 from shared.web.exchange import Reply, Request, json_reply
 from shared.web.routing import Call, Route, Start, answer
-from shared.workspace import Workspace
 lazy from shared.web.openapi import document
 
 

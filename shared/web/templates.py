@@ -8,8 +8,8 @@ from typing import Any
 
 lazy from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from shared.presenting import cell_text
-from shared.redaction import redact_value
+from shared.common.presentation import cell_text
+from shared.common.redaction import redact_value
 from shared.web.exchange import Reply, html_reply
 
 PAGE_PATH = "/api/ui"

@@ -1,14 +1,16 @@
 """What the status page shows, as HTML for its shell to put in place."""
 
+from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any
 
-from shared.errors import LakeloadError
-from shared.flows.flags import Flags
+from shared.common.errors import LakeloadError
+from shared.common.redaction import describe_error
+from shared.control.runs import RunLog
 from shared.operations.run_files import files_of_run
 from shared.operations.status import status
-from shared.redaction import describe_error
+from shared.triggers.orchestration.flags import Flags
 from shared.web.api import known_name, known_run, runs_before
-from shared.web.chart import days
 from shared.web.exchange import Reply, html_reply
 from shared.web.routing import Call, Route
 from shared.web.templates import render
@@ -51,3 +53,24 @@ ROUTES = (
     Route("GET", "/views/pipelines/{name}", pipeline, query={"before": "A run's id"}),
     Route("GET", "/views/runs/{id}", run),
 )
+
+
+DAYS = 30
+
+
+@dataclass
+class Day:
+    date: date
+    rows: int = 0
+    failures: int = 0
+
+
+def days(runs: RunLog, today: date, name: str | None = None) -> list[Day]:
+    """Oldest first, with the days on which nothing ran."""
+    dates = [today - timedelta(days=back) for back in reversed(range(DAYS))]
+    found = {each: Day(each) for each in dates}
+    for total in runs.daily_totals(DAYS):
+        if name in (None, total.name) and (day := found.get(total.day)):
+            day.rows += total.rows
+            day.failures += total.failures
+    return list(found.values())

@@ -6,8 +6,10 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from shared.control import clock, leases
-from shared.flows import arrivals, durable_turns, queues, working
-from shared.loads import lifecycle
+from shared.engine import lifecycle
+from shared.triggers import queue_worker, queues
+from shared.triggers.arrivals import handler
+from shared.triggers.orchestration import activities
 
 HIDDEN_SECONDS = 20  # of a queue's message, by the real clock
 
@@ -39,9 +41,9 @@ class FastClock:
         leases.threading = lifecycle.threading = SimpleNamespace(**vars(threading) | {"Event": self.event})
         lifecycle.time = SimpleNamespace(**vars(time) | {"monotonic": self.seconds})
         lifecycle._POLL_SECONDS = 15
-        working.SHIFT_SECONDS = arrivals.SHIFT_SECONDS = HIDDEN_SECONDS / 2
-        durable_turns.SHIFT_SECONDS = 0.2  # a few jobs
-        arrivals.HIDDEN = timedelta(seconds=HIDDEN_SECONDS)
+        queue_worker.SHIFT_SECONDS = handler.SHIFT_SECONDS = HIDDEN_SECONDS / 2
+        activities.SHIFT_SECONDS = 0.2  # a few jobs
+        handler.HIDDEN = timedelta(seconds=HIDDEN_SECONDS)
         send = queues.Queue.send
 
         def send_sooner(queue, text, delay=timedelta(), *rest, **options):

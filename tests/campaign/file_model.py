@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from shared.flows.messages import FilesWaiting, encode
+from shared.triggers.messages import FilesWaiting, encode
 
 log = logging.getLogger("campaign")
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from azure.core.exceptions import HttpResponseError
 from azure.storage.queue import QueueServiceClient
 
-from shared.credentials import use_credential
-from shared.errors import LakeloadError
-from shared.flows.queues import ARRIVALS, FLOWS, QUEUES, RUNS
-from shared.loads.files import contents
-from shared.operations.backfilling import backfill
+from shared.common.credentials import use_credential
+from shared.common.errors import LakeloadError
+from shared.operations.backfill import backfill
+from shared.sources.files import contents
+from shared.triggers.queues import ARRIVALS, FLOWS, QUEUES, RUNS
 from tests.campaign.clock import HIDDEN_SECONDS, FastClock
 from tests.support.durable import TaskHub
 from tests.support.host import Host
@@ -38,13 +38,13 @@ PROCESSES.set_forkserver_preload(
         "shared.databases.mysql.database",
         "shared.databases.postgresql.database",
         "shared.databases.sqlite.database",
-        "shared.flows.dispatching",
-        "shared.flows.durable_turns",
+        "shared.triggers.scheduler.tick",
+        "shared.triggers.orchestration.activities",
         "shared.functions.http",
-        "shared.loads.files.loader",
-        "shared.loads.lakes.file_loader",
-        "shared.loads.lakes.row_loader",
-        "shared.loads.rows.loader",
+        "shared.sinks.table.files.loader",
+        "shared.sinks.lake.file_loader",
+        "shared.sinks.lake.row_loader",
+        "shared.sinks.table.row_loader",
     ]
 )
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from shared.loads.lifecycle import request_cancel
-from shared.loads.units import DUTY
+from shared.engine.lifecycle import request_cancel
+from shared.engine.units import IDEMPOTENCY_KEY
 
 NAME = "nightly"
 
@@ -60,4 +60,4 @@ class Rounds:
 
     def _duties(self, step, status=None):
         runs = self._project.workspace.runs.recent(step, limit=100_000)
-        return {tuple(run.details[DUTY]) for run in runs if status in (None, run.status)}
+        return {tuple(run.details[IDEMPOTENCY_KEY]) for run in runs if status in (None, run.status)}

@@ -7,8 +7,8 @@ import pytest
 if sys.platform != "linux":
     pytest.skip("The campaign finds a connection's process in /proc", allow_module_level=True)
 
-from shared.loads.tables.own_tables import FILES, HISTORY
-from shared.loads.tables.streams import Stream
+from shared.sinks.table.own_tables import FILES, HISTORY
+from shared.sinks.table.streams import Stream
 from tests.campaign.faults import PAUSED
 from tests.campaign.trial import Scenario, Trial, run_trial
 

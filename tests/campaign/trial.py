@@ -13,15 +13,15 @@ from urllib.parse import urlsplit
 import pyarrow.parquet as pq
 from azure.storage.queue import QueueClient
 
+from shared.common.credentials import use_credential
 from shared.control.successes import Successes
-from shared.credentials import use_credential
 from shared.databases.connect import open_database
 from shared.databases.partitions import partitions_of
-from shared.flows.poison import list_poison
-from shared.flows.queues import ARRIVALS, queue_name
 from shared.operations.verify.pipeline import verify
 from shared.operations.verify.report import Fault
-from shared.storage_accounts import StorageAccount
+from shared.storage.accounts import StorageAccount
+from shared.triggers.poison import list_poison
+from shared.triggers.queues import ARRIVALS, queue_name
 from tests.campaign.clock import FastClock
 from tests.campaign.faults import Faults
 from tests.campaign.file_model import FileModel

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 
-from shared.errors import TransientError
+from shared.common.errors import TransientError
 
 
 class Watch(threading.Thread):

@@ -1,7 +1,7 @@
 import pytest
 
+from shared.common.errors import ConfigError
 from shared.config.load import load_config
-from shared.errors import ConfigError
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Discriminator, Field, Tag, ValidationError
 
+from shared.common.errors import ConfigError
 from shared.config.base import Model
 from shared.config.document import Document
-from shared.config.faults import explain
+from shared.config.errors import explain
+from shared.config.expected_types import ExpectedTypes
 from shared.config.load import load_config
-from shared.config.shapes import Shape
-from shared.errors import ConfigError
 from tests.config.samples import CONNECTIONS, ORDERS
 
 
@@ -101,9 +101,9 @@ def test_a_suggestion_comes_from_the_chosen_member_of_a_union(tmp_path, union):
 
     path = tmp_path / "union.yaml"
     path.write_text("source: {kind: files, files: a, curso: id}")
-    document = Document(path, Shape.of(Root))
+    document = Document(path, ExpectedTypes.of(Root))
     with pytest.raises(ValidationError) as error:
         Root.model_validate(document.data)
-    assert [(fault.at, fault.problem) for fault in explain(error.value, document, Shape.of(Root))] == [
-        (("source", "curso"), "unknown key; did you mean 'cursed'?")
-    ]
+    assert [
+        (fault.at, fault.problem) for fault in explain(error.value, document, ExpectedTypes.of(Root))
+    ] == [(("source", "curso"), "unknown key; did you mean 'cursed'?")]

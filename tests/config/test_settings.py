@@ -1,8 +1,8 @@
 import pytest
 
+from shared.common.errors import ConfigError
+from shared.common.redaction import redact
 from shared.config.settings import resolve_settings, settings_for
-from shared.errors import ConfigError
-from shared.redaction import redact
 from tests.config.samples import ORDERS
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from shared.errors import ConfigError
-from shared.flows.launching import begin_here, see_through
+from shared.common.errors import ConfigError
+from shared.triggers.local_run import begin_local_run, run_to_end
 from tests.support.command import lakeload
 from tests.support.project import Project
 
@@ -49,7 +49,7 @@ def test_a_set_of_tables_and_a_lake_path_are_filled_in(embedded):
 
     def start():
         embedded.write_config(sequences={"all": {"pipelines": [step]}})
-        return next(see_through(embedded.workspace, begin_here(embedded.workspace, "all")))
+        return next(run_to_end(embedded.workspace, begin_local_run(embedded.workspace, "all")))
 
     with pytest.raises(ConfigError, match="the setting STAGE is not set"):
         start()

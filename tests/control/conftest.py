@@ -4,7 +4,7 @@ import pytest
 
 from shared.control.sqlite_store import SqliteStore
 from shared.control.table_store import TableStore
-from shared.storage_accounts import StorageAccount
+from shared.storage.accounts import StorageAccount
 from tests.support.databases import unique_name
 from tests.support.relay import Relay
 

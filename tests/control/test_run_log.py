@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shared.common.errors import LakeloadError
+from shared.common.redaction import keep_secret
 from shared.control.leases import Leases
 from shared.control.runs import DailyTotal, Run, RunLog, RunStatus, new_run_id
 from shared.control.table_store import TableStore
-from shared.errors import LakeloadError
-from shared.redaction import keep_secret
 
 TODAY = date(2026, 3, 10)
 

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shared.common.errors import LakeloadError, LostRace, TransientError
 from shared.control import store as store_module
 from shared.control.sqlite_store import SqliteStore
 from shared.control.store import ABSENT, Write
 from shared.control.table_store import TableStore
-from shared.errors import LakeloadError, LostRace, TransientError
-from shared.storage_accounts import StorageAccount
+from shared.storage.accounts import StorageAccount
 from tests.support.databases import unique_name
 
 

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from shared.columns import INTEGER, TEXT, Column
+from shared.common.columns import INTEGER, TEXT, Column
 from shared.databases.tables import Table, TableName
 from shared.values.arrow_types import arrow_type
 

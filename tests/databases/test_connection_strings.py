@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from shared.common.errors import ConfigError, LakeloadError, TransientError
+from shared.common.redaction import redact
 from shared.databases.addresses import address_of, ado_settings, libpq_settings, url_settings
 from shared.databases.connect import open_database
 from shared.databases.mysql.connection import tls_mode
 from shared.databases.postgresql.database import connection_settings
-from shared.errors import ConfigError, LakeloadError, TransientError
-from shared.redaction import redact
 from tests.databases.tables import read, run
 
 PG, MY = "acme.postgres.database.azure.com", "acme.mysql.database.azure.com"

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from shared.common.errors import DuplicateKey, FileChanged, TransientError
 from shared.databases.mssql import SqlServer, bulk_copy, loading
-from shared.errors import DuplicateKey, FileChanged, TransientError
 from tests.support import mssql
 from tests.support.mssql import batch, create, insert, rows, run
 

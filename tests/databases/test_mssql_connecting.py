@@ -8,10 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 from azure.core.credentials import AccessToken
 
-from shared.credentials import use_credential
-from shared.databases.mssql import SqlServer, driver, faults
+from shared.common.credentials import use_credential
+from shared.common.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
+from shared.databases.mssql import SqlServer, driver, errors
 from shared.databases.mssql.address import connection_string, parse_address
-from shared.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
 from tests.support.mssql import run
 from tests.support.project import Project
 
@@ -130,7 +130,7 @@ def test_a_driver_that_cannot_load_names_what_it_needs(mssql_url):
 )
 def test_errors_are_told_apart_by_number(state, text, number, condition):
     source = "[Microsoft][ODBC Driver 18 for SQL Server][SQL Server]"
-    found, message = faults.classify(
+    found, message = errors.classify(
         Exception(state, f"[{state}] {source}{text} ({number}) (SQLExecDirectW)")
     )
     assert found is condition

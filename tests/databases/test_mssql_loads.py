@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from shared.databases.mssql import loading
-from shared.loads.rows import progress
+from shared.sources.database import progress
 from tests.support.command import lakeload
 from tests.support.mssql import new_login, run
 from tests.support.project import Project

@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from shared.columns import INTEGER, TEXT, Column, ColumnType, Kind
+from shared.common.columns import INTEGER, TEXT, Column, ColumnType, Kind
+from shared.common.errors import DuplicateKey
 from shared.databases.mssql import catalog
-from shared.errors import DuplicateKey
 from tests.support import mssql
 from tests.support.mssql import batch, create, insert, rows, run, skip_on_babelfish
 

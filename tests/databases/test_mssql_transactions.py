@@ -2,10 +2,10 @@ from contextlib import closing, suppress
 
 import pytest
 
-from shared.columns import INTEGER, Column
+from shared.common.columns import INTEGER, Column
+from shared.common.errors import BadData, LakeloadError, TransientError
 from shared.databases.mssql import session as sessions
 from shared.databases.tables import TableName
-from shared.errors import BadData, LakeloadError, TransientError
 from tests.support import mssql
 from tests.support.mssql import batch, create, is_babelfish, read, rows, run
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import RowsRefused
 from shared.databases.mssql import clocks
 from shared.databases.tables import Table, TableName
-from shared.errors import RowsRefused
 from tests.support import mssql
 from tests.support.mssql import batch, create, insert, read, rows, run, skip_on_babelfish
 

@@ -4,9 +4,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from shared.columns import Column, parse_type
+from shared.common.columns import Column, parse_type
+from shared.common.errors import BadData, LakeloadError, RowsRefused
 from shared.databases.mysql.session import MySqlSession
-from shared.errors import BadData, LakeloadError, RowsRefused
 from tests.databases.tables import ID, NOTE, create, describe, insert, read, rows, run
 
 SIZES = pytest.mark.parametrize("count", [1, 100], ids=["small", "bulk"])
@@ -17,7 +17,7 @@ SIZES = pytest.mark.parametrize("count", [1, 100], ids=["small", "bulk"])
     ("declared", "value"),
     [("varchar(10)", "x" * 11), ("decimal(10,2)", Decimal("123.456")), ("enum('a')", "b"), ("tinyint", 300)],
 )
-def test_v12_what_the_server_would_change_is_refused(mysql, declared, value, count):
+def test_what_the_server_would_change_is_refused(mysql, declared, value, count):
     run(mysql, f"CREATE TABLE t (v {declared})")
     table = describe(mysql)
     with pytest.raises(RowsRefused, match="column 'v'"), mysql.transaction() as session:

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from shared.common.errors import LakeloadError, TransientError
 from shared.databases.mysql import packets
-from shared.errors import LakeloadError, TransientError
 from tests.databases.tables import read, run
 
 LENGTHS = [None, 0, 1, 250, 251, 252, 253, 254, 255, 256, 8191, 65535, 65536, 70000]

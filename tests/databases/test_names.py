@@ -2,10 +2,10 @@
 
 import pytest
 
-from shared.columns import TEXT, Column, parse_type
+from shared.common.columns import TEXT, Column, parse_type
+from shared.common.errors import ConfigError
 from shared.databases.names import parse_table_name
 from shared.databases.tables import TableName
-from shared.errors import ConfigError
 from tests.databases.tables import ID, NOTE, batch, create, describe, insert, read, rows
 from tests.support.mssql import is_babelfish, skip_on_babelfish
 
@@ -13,7 +13,7 @@ HOSTILE = ['a"];DROP TABLE x--', "100% of %s", "why?", "back`tick", "it's", "a\\
 
 
 @pytest.mark.parametrize("count", [1, 3000], ids=["small", "bulk"])
-def test_v14_hostile_names_stay_names(database, count):
+def test_hostile_names_stay_names(database, count):
     columns = [Column(name, parse_type("text(20)")) for name in HOSTILE]
     name = "t?%'`]" if is_babelfish(database) else "t?%'\"`]"  # its OBJECT_ID reads no escapes
     table = create(database, ID, *columns, name=name, key=("id",), indexes=[HOSTILE[:2]])
@@ -61,7 +61,7 @@ def test_a_table_is_found_in_any_letter_case(database):
     assert describe(database, "absent") is None
 
 
-def test_f8_keys_and_paths_compare_exactly(database):
+def test_keys_and_paths_compare_exactly(database):
     table = create(database, Column("path", TEXT), NOTE, key=("path",))
     paths = ["a.csv", "A.csv", "ä.csv", "😀", "😁"]
     insert(database, table, [(path, path) for path in paths])

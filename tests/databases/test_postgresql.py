@@ -5,9 +5,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from shared.columns import Column, parse_type
+from shared.common.columns import Column, parse_type
+from shared.common.errors import BadData, LakeloadError, RowsRefused, TransientError
 from shared.databases.tables import Table, TableName
-from shared.errors import BadData, LakeloadError, RowsRefused, TransientError
 from tests.databases.tables import ID, batch, create, describe, insert, read, rows, run
 
 

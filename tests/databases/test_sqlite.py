@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared.columns import Column, parse_type
+from shared.common.columns import Column, parse_type
+from shared.common.errors import BadData, LakeloadError, RowsRefused, TransientError
 from shared.databases import base
 from shared.databases.sqlite.functions import instant_order, number_order
 from shared.databases.sqlite.rows import to_array
-from shared.errors import BadData, LakeloadError, RowsRefused, TransientError
 from tests.databases.tables import ID, batch, create, describe, insert, read, rows, run
 
 
-def test_v12_declared_limits_are_reported(sqlite):
+def test_declared_limits_are_reported(sqlite):
     run(
         sqlite, "CREATE TABLE t (a NVARCHAR(10), b decimal(10, 2), c DECIMAL(19,4), d DATETIME, e, f INTEGER)"
     )
@@ -34,7 +34,7 @@ def test_v12_declared_limits_are_reported(sqlite):
         ("JSON", "[1.0]", "1.0"),
     ],
 )
-def test_v1_v2_a_value_that_affinity_would_change_is_refused(sqlite, declared, safe, changed):
+def test_a_value_that_affinity_would_change_is_refused(sqlite, declared, safe, changed):
     run(sqlite, f"CREATE TABLE t (v {declared})")
     table = describe(sqlite)
     insert(sqlite, table, [(safe,)])

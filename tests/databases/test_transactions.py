@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shared.columns import Column, parse_type
+from shared.common.columns import Column, parse_type
+from shared.common.errors import BadData, DuplicateKey, LakeloadError, RowsRefused, TransientError
 from shared.databases import base, pool
-from shared.errors import BadData, DuplicateKey, LakeloadError, RowsRefused, TransientError
 from tests.databases.tables import ID, NOTE, batch, create, insert, read, rows, run
 
 SIZES = pytest.mark.parametrize("count", [2, 3000], ids=["small", "bulk"])

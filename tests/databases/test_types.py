@@ -7,8 +7,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from shared.columns import INTEGER, TEXT, Column, ColumnType, Kind, parse_type
-from shared.errors import RowsRefused
+from shared.common.columns import INTEGER, TEXT, Column, ColumnType, Kind, parse_type
+from shared.common.errors import RowsRefused
 from shared.values.arrow_types import arrow_type
 from tests.databases.tables import ID, create, describe, insert, read, rows
 from tests.support.mssql import is_babelfish, skip_on_babelfish
@@ -55,7 +55,7 @@ def columns_of(types):
 
 @pytest.mark.parametrize("count", [4, 3000], ids=["small", "bulk"])
 @pytest.mark.parametrize("kinds", [list(VALUES), list(VALUES)[:-1]], ids=["all", "without uuid"])
-def test_v2_v13_values_come_back_exactly(database, count, kinds):
+def test_values_come_back_exactly(database, count, kinds):
     table = create(database, ID, *columns_of(map(parse_type, kinds)))
     written = [(row, *([*VALUES[kind], None][row % 4] for kind in kinds)) for row in range(count)]
     if table.columns[kinds.index("timestamptz") + 1].type.keeps_offset:
@@ -93,7 +93,7 @@ def test_a_query_without_rows_still_has_its_types(database):
         assert sum(batch.num_rows for batch in result.batches) == 0
 
 
-def test_v13_values_beyond_the_usual_types_lose_nothing(database):
+def test_values_beyond_the_usual_types_lose_nothing(database):
     skip_on_babelfish(database, "keeps six digits of a second")
     huge = ColumnType(Kind.INTEGER, unsigned=True)
     table = create(database, *columns_of([parse_type("time(7)"), huge, parse_type("decimal(50,10)")]))

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-lazy from shared.credentials import use_credential
+lazy from shared.common.credentials import use_credential
 
 SUPPORT = Path(__file__).parents[1] / "support"
 

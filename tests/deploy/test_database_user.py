@@ -8,10 +8,10 @@ import pytest
 
 from infra.hooks import database_user
 from infra.hooks.database_user import SKIP_SETTING, firewall_open, main, refused_address, user_statements
-from shared.credentials import use_credential
+from shared.common.credentials import use_credential
+from shared.common.errors import LakeloadError
 from shared.databases.mssql import SqlServer
-from shared.databases.mssql.faults import classify
-from shared.errors import LakeloadError
+from shared.databases.mssql.errors import classify
 from tests.deploy.bicep import deploy
 
 CLIENT_ID = "00112233-4455-6677-8899-aabbccddeeff"

@@ -9,18 +9,18 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from shared import run_logging
-from shared.app_settings import HOST_STORAGE_SETTING, name_prefix
+from shared.common import run_logging
+from shared.common.app_settings import HOST_STORAGE_SETTING, name_prefix
 from shared.config.load import load_config
 from shared.control.clock import utc_now
 from shared.control.runs import RunStatus
 from shared.databases.mssql.address import parse_address
-from shared.flows.dispatching import dispatch
-from shared.flows.poison import record_poison
-from shared.flows.queues import ARRIVALS, QUEUES, queue_connection, queue_name
-from shared.loads.lifecycle import log_ending
-from shared.storage_accounts import StorageAccount
-from shared.workspace import Workspace
+from shared.engine.lifecycle import log_ending
+from shared.engine.workspace import Workspace
+from shared.storage.accounts import StorageAccount
+from shared.triggers.poison import record_poison
+from shared.triggers.queues import ARRIVALS, QUEUES, queue_connection, queue_name
+from shared.triggers.scheduler.tick import dispatch
 from tests.deploy.arm import BLOB_TRIGGER_KEY
 from tests.deploy.bicep import ENVIRONMENTS, ROOT, deploy, role_assignments
 from tests.deploy.index_app import index

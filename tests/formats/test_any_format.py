@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shared.config.reading import ReadOptions
-from shared.preview import preview_file
+from shared.operations.preview import preview_file
 
 ROWS = st.lists(
     st.fixed_dictionaries(

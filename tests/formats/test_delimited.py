@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from shared.config.reading import ReadOptions
 from shared.formats import delimited
-from shared.preview import preview_file
+from shared.operations.preview import preview_file
 
 CLEAN = [["id", "name", "amount"], ["1", "Ann", "45.38"], ["2", "Bo", "7.00"]]
 
@@ -30,7 +30,7 @@ CLEAN = [["id", "name", "amount"], ["1", "Ann", "45.38"], ["2", "Bo", "7.00"]]
         " id | name | amount \n1|Ann|45.38\n2|Bo|7\n",
     ],
 )
-def test_v9_each_way_of_saving_gives_the_clean_table(table, content):
+def test_each_way_of_saving_gives_the_clean_table(table, content):
     assert table("a.csv", content) == CLEAN
 
 
@@ -47,7 +47,7 @@ def test_words_for_nothing_stay_text(table):
     ]
 
 
-def test_v7_a_quoted_line_end_after_many_plain_rows_is_one_record(embedded):
+def test_a_quoted_line_end_after_many_plain_rows_is_one_record(embedded):
     embedded.write("a.csv", "id,note\r\n" + "1,plain\r\n" * 100_000 + '2,"one\r\ntwo"\r\n')
     assert embedded.load() == (1, 100_001)
     assert embedded.rows()[-1] == (2, "one\r\ntwo")
@@ -61,12 +61,12 @@ def test_v7_a_quoted_line_end_after_many_plain_rows_is_one_record(embedded):
         ('3,"c', "line 5: a quote is never closed"),
     ],
 )
-def test_v8_a_malformed_row_names_the_line_that_an_editor_shows(refusal, row, reason):
+def test_a_malformed_row_names_the_line_that_an_editor_shows(refusal, row, reason):
     assert refusal("a.csv", f'id,note\n1,"a\nb"\n\n{row}\n4,d\n').startswith(reason)
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
-def test_v10_another_encoding_needs_its_option(table, refusal, encoding):
+def test_another_encoding_needs_its_option(table, refusal, encoding):
     content = "name\ncafé\n".encode(encoding)
     assert "set `encoding" in refusal("a.csv", content)
     assert table("a.csv", content, "--encoding", encoding) == [["name"], ["café"]]
@@ -164,7 +164,7 @@ def test_a_table_written_in_any_dialect_reads_back(monkeypatch, rows, data):
 
 
 @pytest.mark.parametrize("padding", range(24))
-def test_v7_a_block_may_end_anywhere_in_a_record(table, monkeypatch, padding):
+def test_a_block_may_end_anywhere_in_a_record(table, monkeypatch, padding):
     monkeypatch.setattr(delimited, "BATCH_BYTES", 64)
     content = f"id,note\r\n1,a\r\n2,{'b' * (24 + padding)}\r\n" + '3,"é\r\n""漢"\r\n4,d\r\n'
     assert table("a.csv", content)[3:] == [["3", 'é\r\n"漢'], ["4", "d"]]

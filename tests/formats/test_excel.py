@@ -12,8 +12,8 @@ import openpyxl
 import pytest
 from openpyxl.utils import column_index_from_string, get_column_letter
 
+from shared.common.errors import BadData
 from shared.config.reading import ReadOptions
-from shared.errors import BadData
 from shared.formats import excel
 from shared.formats.workbook import check_sheet
 

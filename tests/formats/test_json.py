@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import pytest
 
+from shared.common.errors import BadData
 from shared.config.reading import ReadOptions
-from shared.errors import BadData
 from shared.formats import json_records
 
 OBJECTS = ['{"id": 1, "amount": 12345678901234567.89, "tags": {"a": [1.10]}}', '{"ID": 2, "zip": "8123"}']

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
+from shared.common.errors import BadData
 from shared.config.reading import ReadOptions
-from shared.errors import BadData
 from shared.formats.reader import read_records
 
 SSN = "078051120"

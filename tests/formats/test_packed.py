@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shared.errors import BadData
+from shared.common.errors import BadData
 from shared.formats.archives import decompressed
 from shared.formats.limits import MB
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from shared.common.errors import BadData
 from shared.config.reading import ReadOptions
-from shared.errors import BadData
 from shared.formats import archives
 from shared.formats.one_sheet import one_sheet_at_a_time
 from shared.formats.reader import read_records

@@ -6,15 +6,15 @@ from unittest.mock import patch
 
 import pytest
 
+from shared.common.errors import LakeloadError
 from shared.control.store import Store
 from shared.databases.postgresql.session import PostgresSession
-from shared.errors import LakeloadError
-from shared.flows.arrival_load import ArrivalLoad
-from shared.loads.files.unit_load import UnitLoad
-from shared.loads.lakes.outbox import Outbox
-from shared.operations import states
-from shared.operations.backfilling import backfill
-from tests.lakes.conftest import Crash
+from shared.operations import state
+from shared.operations.backfill import backfill
+from shared.sinks.lake.outbox import Outbox
+from shared.sinks.table.files.load import UnitLoad
+from shared.triggers.arrivals.load import ArrivalLoad
+from tests.sinks.lake.conftest import Crash
 from tests.support.command import lakeload
 from tests.support.interleaving import before
 from tests.support.project import Project
@@ -42,7 +42,7 @@ def test_a_reset_does_not_forget_a_file_that_arrived_after_it_was_proposed(proje
         project.sql("CREATE TABLE orders (id int)")
     arrive(project, "a.csv", "id\n1\n")
     project.sql("DELETE FROM orders")
-    proposal = states.reset(project.workspace, "orders")
+    proposal = state.reset(project.workspace, "orders")
     arrive(project, "b.csv", "id\n2\n")
     with pytest.raises(LakeloadError, match=AGAIN):
         proposal.apply()
@@ -55,7 +55,7 @@ def test_a_load_that_commits_within_a_reset_is_noticed(tmp_path, postgres_url, d
     with Project(tmp_path, postgres_url) as project:
         arrive(project, "a.csv", "id\n1\n")
         project.sql("DELETE FROM orders")
-        proposal, execute, deletes = states.reset(project.workspace, "orders"), PostgresSession.execute, []
+        proposal, execute, deletes = state.reset(project.workspace, "orders"), PostgresSession.execute, []
 
         def interleaved(session, sql, *rest):
             if sql.startswith("DELETE"):
@@ -75,7 +75,7 @@ def test_a_load_that_a_reset_overtakes_keeps_its_file(project):
     project.configure(source={"start_from": "2020-01-01"})
     project.load()
     project.write("old.csv", "id\n1\n", modified="2019-01-01")
-    with before(UnitLoad, "_commit", lambda: states.reset(project.workspace, "orders").apply()):
+    with before(UnitLoad, "_commit", lambda: state.reset(project.workspace, "orders").apply()):
         on_event(project, "old.csv")
     project.load()
     assert (project.rows(), is_sound(project)) == ([(1,)], True)
@@ -86,7 +86,7 @@ def test_a_change_to_a_file_gives_way_to_a_load_of_its_tail(project, change):
     arrive(project, "a.csv", "id\n1\n")
     project.sql("DELETE FROM orders")
     if change == "forget":
-        proposal = states.forget(project.workspace, "orders", ["a.csv"])
+        proposal = state.forget(project.workspace, "orders", ["a.csv"])
     else:
         proposal = backfill(project.workspace, "orders", None, None)
     arrive(project, "a.csv", "id\n1\n2\n")
@@ -103,7 +103,7 @@ def test_a_load_of_a_tail_gives_way_to_a_backfill(project):
     assert (project.rows(), is_sound(project)) == ([(1,), (2,)], True)
 
 
-@pytest.mark.parametrize("change", [states.reset, lambda *named: states.forget(*named, ["in/a.csv"])])
+@pytest.mark.parametrize("change", [state.reset, lambda *named: state.forget(*named, ["in/a.csv"])])
 def test_a_lake_sink_does_not_forget_what_it_wrote_after_the_proposal(site, change):
     site.convert()
     arrive(site, "in/a.csv", "id\n1\n")
@@ -119,7 +119,7 @@ def test_a_lake_sinks_reset_leaves_a_pending_commit_whole(site):
 
     def reset():
         with pytest.raises(LakeloadError, match=AGAIN):
-            states.reset(site.workspace, "orders").apply()
+            state.reset(site.workspace, "orders").apply()
 
     with before(Outbox, "_settle", reset):
         arrive(site, "in/a.csv", "id\n1\n")
@@ -149,7 +149,7 @@ def test_a_lake_sinks_reset_that_dies_midway_still_leaves_older_files_out(past_s
         delete(store, partition, *rest)
 
     with patch.object(Store, "delete", dying), pytest.raises(Crash):
-        states.reset(site.workspace, "orders").apply()
+        state.reset(site.workspace, "orders").apply()
     site.load()
     assert site.ids() == [2]
 
@@ -157,6 +157,6 @@ def test_a_lake_sinks_reset_that_dies_midway_still_leaves_older_files_out(past_s
 def test_a_load_that_begins_within_a_lake_sinks_reset_still_leaves_older_files_out(past_start_from):
     site = past_start_from
     with before(Store, "delete", lambda: arrive(site, "in/c.csv", "id\n3\n")):
-        states.reset(site.workspace, "orders").apply()
+        state.reset(site.workspace, "orders").apply()
     site.load()
     assert site.ids() == [2, 3]

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from azure.storage.blob import generate_container_sas
 
-from shared.operations.checking import check
-from shared.storage_accounts import StorageAccount
+from shared.operations.check import check
+from shared.storage.accounts import StorageAccount
 from tests.support.command import lakeload
 from tests.support.databases import unique_name
 from tests.support.project import Project

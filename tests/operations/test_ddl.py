@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from shared.errors import LakeloadError
+from shared.common.errors import LakeloadError
 from tests.support.command import lakeload
 from tests.support.databases import unique_name
 from tests.support.project import Project

@@ -1,7 +1,7 @@
 import pytest
 
-from shared.operations.explaining import explain
-from shared.operations.steering import pause
+from shared.operations.explain import explain
+from shared.operations.run_control import pause
 from tests.support.command import lakeload
 
 

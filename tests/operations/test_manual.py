@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 import typer
 
-from shared import run_logging
 from shared.cli.main import app
+from shared.common import run_logging
 from shared.control.runs import RunStatus
-from shared.operations.explaining import Verdict
+from shared.operations.explain import Verdict
 from shared.operations.status import Health
 from shared.operations.verify.report import Fault
 

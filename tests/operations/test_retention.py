@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from shared.control.clock import utc_now
-from shared.operations.explaining import explain
+from shared.operations.explain import explain
 
 
 def prune_everything(project):

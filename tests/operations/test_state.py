@@ -2,10 +2,10 @@ import io
 
 import pytest
 
-from shared.flows.poison import list_poison, record_poison
-from shared.loads.lifecycle import begin_run
+from shared.engine.lifecycle import begin_run
+from shared.operations.run_control import retry
 from shared.operations.status import status
-from shared.operations.steering import retry
+from shared.triggers.poison import list_poison, record_poison
 from tests.support.command import lakeload
 
 

@@ -1,8 +1,8 @@
 from shared.control.runs import RunStatus
-from shared.loads.lifecycle import begin_run
+from shared.engine.lifecycle import begin_run
+from shared.operations.run_control import cancel, pause, resume, retry
 from shared.operations.run_files import RunFile, files_of_run
 from shared.operations.status import status
-from shared.operations.steering import cancel, pause, resume, retry
 
 
 def health(project):

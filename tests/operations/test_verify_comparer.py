@@ -6,7 +6,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
-from shared.columns import INTEGER, Column
+from shared.common.columns import INTEGER, Column
 from shared.operations.verify import partitions
 from shared.operations.verify.comparer import Mismatch, Role, Rows, Rules, compare
 from shared.operations.verify.hashing import Layout

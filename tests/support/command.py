@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 
 from shared.cli.main import main
-from shared.workspace import Workspace
+from shared.engine.workspace import Workspace
 
 
 @dataclass

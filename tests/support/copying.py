@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 
 from shared.control.clock import utc_now
 from shared.databases.connect import open_database
-from shared.loads.loaders import loader_for
-from shared.loads.units import RunContext
+from shared.engine.drivers import loader_for
+from shared.engine.units import RunContext
 from tests.support.databases import unique_name
 from tests.support.project import Project
 

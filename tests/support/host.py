@@ -11,7 +11,7 @@ from azure.core.exceptions import HttpResponseError
 from azure.data.tables import TableServiceClient
 from azure.storage.queue import QueueServiceClient
 
-from shared.flows.queues import QUEUES, queue_name
+from shared.triggers.queues import QUEUES, queue_name
 from tests.support.databases import unique_name
 from tests.support.worker import Worker, WorkerError
 

@@ -12,8 +12,8 @@ from contextlib import suppress
 from datetime import timedelta
 from unittest.mock import patch
 
-from shared.credentials import use_credential
-from shared.flows.queues import QUEUES
+from shared.common.credentials import use_credential
+from shared.triggers.queues import QUEUES
 from tests.support.host import APP, Host
 from tests.support.storage import NoTokens
 from tests.support.worker import WorkerError
@@ -71,9 +71,9 @@ def _tick(host):
 def _main():
     settings, timer = json.loads(sys.stdin.readline())
     use_credential(NoTokens())
-    patch("shared.loads.crew.SLOT_LEASE", timedelta(seconds=_SLOT)).start()
-    patch("shared.flows.starting._SILENCE", timedelta(seconds=2 * _SLOT)).start()
-    patch("shared.flows.arrivals.HIDDEN", timedelta(seconds=_HIDDEN)).start()
+    patch("shared.engine.thread_runner.SLOT_LEASE", timedelta(seconds=_SLOT)).start()
+    patch("shared.triggers.start._SILENCE", timedelta(seconds=2 * _SLOT)).start()
+    patch("shared.triggers.arrivals.handler.HIDDEN", timedelta(seconds=_HIDDEN)).start()
     with Host(settings, hidden_for=_HIDDEN) as host:
         for work in (_listen, _tick) if timer else (_listen,):
             threading.Thread(target=work, args=[host], daemon=True).start()

@@ -8,9 +8,9 @@ from datetime import datetime
 import yaml
 
 from shared.databases.connect import open_database
-from shared.flows.launching import run_pipeline
-from shared.operations.answering import declare_unrelated
-from shared.workspace import Workspace
+from shared.engine.workspace import Workspace
+from shared.operations.carry_over import declare_unrelated
+from shared.triggers.local_run import run_pipeline
 
 
 class Project:

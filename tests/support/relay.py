@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from shared.storage_accounts import StorageAccount
+from shared.storage.accounts import StorageAccount
 from tests.support.serving import Serving
 
 

@@ -4,8 +4,8 @@ import io
 
 import pyarrow.parquet as pq
 
-from shared.flows.launching import run_pipeline
-from shared.loads.loaders import loader_for
+from shared.engine.drivers import loader_for
+from shared.triggers.local_run import run_pipeline
 from tests.support.project import Project
 
 

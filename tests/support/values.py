@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from shared.columns import Column, parse_type
+from shared.common.columns import Column, parse_type
 from shared.config.reading import ReadOptions
 from shared.formats.records import Records
 from shared.values.convert import Target, convert, convert_plain

@@ -7,8 +7,8 @@ import psycopg
 import pytest
 
 from shared.control.clock import utc_now
-from shared.flows.dispatching import dispatch
-from shared.flows.queues import ARRIVALS
+from shared.triggers.queues import ARRIVALS
+from shared.triggers.scheduler.tick import dispatch
 from tests.support.events import encoded, event
 from tests.support.host import Host, deployed
 from tests.support.project import Project

@@ -1,8 +1,8 @@
 from datetime import timedelta
 
-from shared.flows.poison import list_poison
-from shared.flows.queues import ARRIVALS, RUNS
-from shared.loads.crew import take_slot
+from shared.engine.thread_runner import take_slot
+from shared.triggers.poison import list_poison
+from shared.triggers.queues import ARRIVALS, RUNS
 from tests.support.host import HOST_JSON, Host
 from tests.support.instances import eventually
 
@@ -27,7 +27,7 @@ def test_one_load_at_a_time_holds_across_instances_and_triggers(app, gate, threa
 
 
 def test_waiting_for_a_turn_uses_up_no_retry(app, monkeypatch):
-    monkeypatch.setattr("shared.flows.arrivals.back_off", lambda *_: timedelta())
+    monkeypatch.setattr("shared.triggers.arrivals.handler.back_off", lambda *_: timedelta())
     app.deploy(on_arrival=True, max_parallel=1)
     app.arrive("a.csv", "id\n1\n")
     with take_slot(app.workspace, "orders"):
@@ -53,7 +53,7 @@ def test_a_handler_that_is_out_of_time_passes_its_files_on(app, monkeypatch):
     app.deploy(on_arrival=True)
     app.arrive("a.csv", "id\n1\n")
     with monkeypatch.context() as patched:
-        patched.setattr("shared.flows.arrivals.SHIFT_SECONDS", -1)
+        patched.setattr("shared.triggers.arrivals.handler.SHIFT_SECONDS", -1)
         app.host.step(ARRIVALS)
     assert (app.ids(), app.host.depth()) == ([], 1)
     app.drain()

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from shared.flows.poison import list_poison
-from shared.flows.queues import ARRIVALS
+from shared.triggers.poison import list_poison
+from shared.triggers.queues import ARRIVALS
 from tests.support.instances import Instance, eventually
 
 FILES = int(os.environ.get("LAKELOAD_TEST_BURST", "200"))

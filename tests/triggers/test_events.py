@@ -8,9 +8,9 @@ from datetime import timedelta
 import pytest
 
 from shared.control.pauses import Pauses
-from shared.flows.messages import BlobArrived, FilesWaiting, encode
-from shared.flows.poison import list_poison
-from shared.flows.queues import ARRIVALS, RUNS
+from shared.triggers.messages import BlobArrived, FilesWaiting, encode
+from shared.triggers.poison import list_poison
+from shared.triggers.queues import ARRIVALS, RUNS
 from tests.support.events import ACCOUNT, encoded, event
 from tests.support.storage import fresh_container
 

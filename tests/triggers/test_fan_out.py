@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 
 from shared.control.clock import utc_now
-from shared.flows.boards import PLAN, Board
-from shared.flows.queues import RUNS
-from shared.loads.crew import take_slot
-from shared.loads.lifecycle import request_cancel
-from shared.loads.units import Totals, Unit
+from shared.engine.lifecycle import request_cancel
+from shared.engine.thread_runner import take_slot
+from shared.engine.units import Totals, Unit
+from shared.triggers.queues import RUNS
+from shared.triggers.task_store import PLAN, TaskStore
 from tests.support.instances import Instance, eventually
 
 
@@ -75,7 +75,7 @@ def test_another_worker_takes_over_the_unit_of_one_that_died(app, gate, backlog)
 
 
 def test_a_worker_that_is_out_of_time_hands_the_run_on(app, gate, backlog, monkeypatch):
-    monkeypatch.setattr("shared.flows.working.SHIFT_SECONDS", -1)
+    monkeypatch.setattr("shared.triggers.queue_worker.SHIFT_SECONDS", -1)
     gate.open()
     while not app.ids():
         assert app.host.step(RUNS)
@@ -86,19 +86,19 @@ def test_a_worker_that_is_out_of_time_hands_the_run_on(app, gate, backlog, monke
 
 def test_a_planner_keeps_the_only_unit_even_if_it_has_to_post_again(embedded):
     workspace, unit = embedded.workspace, Unit("a.csv", {"files": []})
-    planner = Board(workspace, "run")
+    planner = TaskStore(workspace, "run")
     with take_slot(workspace, "orders") as slot, take_slot(workspace, "orders") as other:
         assert planner.take(slot)[0] == PLAN
-        Board(workspace, "run").post([unit], 2, slot)  # as when the answer to the planner's write is lost
+        TaskStore(workspace, "run").post([unit], 2, slot)  # as when the answer to the planner's write is lost
         planner.post([unit], 2, slot)
-        assert (planner.take(slot)[0], Board(workspace, "run").take(other)[0]) == (0, None)
+        assert (planner.take(slot)[0], TaskStore(workspace, "run").take(other)[0]) == (0, None)
         planner.release(0, slot, Totals(1, 5), done=True)
         assert planner.take(slot)[0] == 1
 
 
 def test_a_worker_s_memory_of_the_board_never_overrules_another_s_change(embedded):
     workspace, unit = embedded.workspace, Unit("a.csv", {"files": []})
-    first, second = Board(workspace, "run"), Board(workspace, "run")
+    first, second = TaskStore(workspace, "run"), TaskStore(workspace, "run")
     with take_slot(workspace, "orders") as slot, take_slot(workspace, "orders") as other:
         assert (first.take(slot)[0], second.take(other)[0]) == (PLAN, None)
         first.post([unit], parallel=2)

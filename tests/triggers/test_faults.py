@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import pytest
 from azure.storage.queue import QueueClient
 
-from shared.flows.poison import list_poison
-from shared.flows.queues import ARRIVALS, ARRIVALS_POISON, RUNS
+from shared.triggers.poison import list_poison
+from shared.triggers.queues import ARRIVALS, ARRIVALS_POISON, RUNS
 from tests.support.command import lakeload
 from tests.support.databases import unique_name
 from tests.support.events import encoded
@@ -52,9 +52,10 @@ def line(app, postgres_url):
 
 def test_a_database_that_is_down_for_an_hour_loses_nothing(app, line, monkeypatch):
     waits = []
-    monkeypatch.setattr("shared.flows.arrival_load._PATIENCE", 0)
+    monkeypatch.setattr("shared.triggers.arrivals.load._PATIENCE", 0)
     monkeypatch.setattr(
-        "shared.flows.arrivals.back_off", lambda n, longest: waits.append(min(2**n, longest)) or timedelta()
+        "shared.triggers.arrivals.handler.back_off",
+        lambda n, longest: waits.append(min(2**n, longest)) or timedelta(),
     )
     app.deploy(on_arrival=True)
     app.arrive("a.csv", "id\n1\n")
@@ -124,7 +125,9 @@ def test_a_blob_whose_trigger_kept_failing_is_recorded(app):
 
 def test_another_app_s_failed_blob_is_left_for_it(app, azurite, monkeypatch):
     app.deploy(on_arrival=True)
-    monkeypatch.setattr("shared.flows.blob_poison.BLOB_TRIGGER_POISON_QUEUE", name := unique_name())
+    monkeypatch.setattr(
+        "shared.triggers.arrivals.blob_poison.BLOB_TRIGGER_POISON_QUEUE", name := unique_name()
+    )
     queue = QueueClient.from_connection_string(azurite, name)
     theirs = {"FunctionId": "Host.Functions.resize", "ContainerName": "photos", "BlobName": "a.png"}
     app.host.worker.queue("blob_poison_lake", encoded(theirs))
@@ -202,7 +205,7 @@ def test_a_message_that_keeps_stopping_its_worker_takes_no_other_with_it(app, ga
 
 
 def test_logs_carry_the_run_and_no_secret(app, line, hour, logged, monkeypatch):
-    monkeypatch.setattr("shared.flows.arrival_load._PATIENCE", 0.1)
+    monkeypatch.setattr("shared.triggers.arrivals.load._PATIENCE", 0.1)
     url = urlsplit(app.settings["WAREHOUSE"])
     password = url.password or "s3cr3t-word"
     app.settings["WAREHOUSE"] = url._replace(

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from shared.flows.poison import list_poison, retry_poison
+from shared.triggers.poison import list_poison, retry_poison
 from tests.support.relay import Relay
 
 SINKS = {

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared.flows.events import read_news
-from shared.flows.messages import UnreadableMessage, encode, files_waiting, own_message, read_json
-from shared.flows.shifts import back_off
+from shared.triggers.arrivals.events import read_news
+from shared.triggers.messages import UnreadableMessage, encode, files_waiting, own_message, read_json
+from shared.triggers.queues import back_off
 from tests.support.events import ACCOUNT
 
 ODD = [None, True, -5000, 10**30, 1.5, "", "\ud83d", "a.csv", "x" * 2000, [], ["\ud83d.csv"], {"\ud83d": 1}]

@@ -6,8 +6,8 @@ import pytest
 from azure.storage.blob import BlobServiceClient
 from azure.storage.queue import QueueServiceClient
 
-from shared.flows.messages import BlobArrived, encode
-from shared.flows.queues import ARRIVALS
+from shared.triggers.messages import BlobArrived, encode
+from shared.triggers.queues import ARRIVALS
 from tests.support.host import Host
 from tests.support.storage import own_azurite
 

@@ -5,9 +5,9 @@ import pytest
 
 from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
-from shared.flows.queues import RUNS
-from shared.flows.starting import start
-from shared.workspace import Workspace
+from shared.engine.workspace import Workspace
+from shared.triggers.queues import RUNS
+from shared.triggers.start import start
 from tests.support.host import Host
 from tests.support.instances import eventually
 from tests.support.relay import Relay
@@ -168,8 +168,8 @@ def test_a_tick_that_is_slow_to_begin_a_run_that_has_ended_holds_up_no_other(app
 
 
 def test_a_small_run_makes_few_requests_before_its_commit(app, azurite, gate, threads, hour, monkeypatch):
-    monkeypatch.setattr("shared.flows.working._BRIEF_SECONDS", 600)
-    monkeypatch.setattr("shared.loads.lifecycle._POLL_SECONDS", 600)
+    monkeypatch.setattr("shared.triggers.queue_worker._BRIEF_SECONDS", 600)
+    monkeypatch.setattr("shared.engine.lifecycle._POLL_SECONDS", 600)
     gate.close(first=2)
     app.write("a.csv", "id\n1\n")
     with Relay(azurite, "table") as relay:

@@ -3,9 +3,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from shared.columns import INTEGER, TEXT, Column
+from shared.common.columns import INTEGER, TEXT, Column
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
 from shared.formats.records import Records
 from shared.values.convert import Target, convert, convert_plain
 from tests.support.values import outcome, profiled, records, targets

@@ -48,17 +48,17 @@ def test_times_as_people_write_them(value, expected):
 
 @pytest.mark.parametrize("type", [None, "date"])
 @pytest.mark.parametrize("value", ["03/04/2026", "03.04.2026", "3-4-2026", "31/12/26", "03-Apr-26"])
-def test_v6_day_month_and_century_are_never_guessed(value, type):
+def test_day_month_and_century_are_never_guessed(value, type):
     assert "`date_format`" in refusal(value, type)
 
 
-def test_v6_another_value_of_the_column_settles_the_order():
+def test_another_value_of_the_column_settles_the_order():
     assert load(["03/04/2026", "31/12/2026"]) == [date(2026, 4, 3), date(2026, 12, 31)]
     assert load(["03/04/2026", "12/31/2026"]) == [date(2026, 3, 4), date(2026, 12, 31)]
     assert load(["04/04/2026"]) == [date(2026, 4, 4)]
 
 
-def test_v6_a_column_with_both_orders_settles_nothing():
+def test_a_column_with_both_orders_settles_nothing():
     assert [row.line for row in load(["31/12/2026", "12/31/2026", "03/04/2026"])] == [2, 3, 4]
 
 

@@ -6,7 +6,7 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 from tests.support.values import load, refusal
 
 Text, Timestamp = partial(ColumnType, Kind.TEXT), partial(ColumnType, Kind.TIMESTAMP)
@@ -64,7 +64,7 @@ ID = "0a1b2c3d-0000-4000-8000-00000000000f"
         ("binary(2)", "0x1F8B", b"\x1f\x8b"),
     ],
 )
-def test_v2_v13_a_value_that_fits_arrives_exactly(type, value, expected):
+def test_a_value_that_fits_arrives_exactly(type, value, expected):
     assert load([None, value], type) == [None, expected]
 
 
@@ -114,7 +114,7 @@ def test_v2_v13_a_value_that_fits_arrives_exactly(type, value, expected):
         ("binary(1)", "0x1F8B", "1 bytes"),
     ],
 )
-def test_v12_a_value_that_would_change_is_a_bad_row(type, value, cause):
+def test_a_value_that_would_change_is_a_bad_row(type, value, cause):
     assert cause in refusal(value, type)
 
 
@@ -186,7 +186,7 @@ def test_a_typed_value_that_fits_arrives_exactly(array, type, expected):
         (pa.array([b"\xff"]), "text", "UTF-8"),
     ],
 )
-def test_v12_a_typed_value_that_would_change_is_a_bad_row(array, type, cause):
+def test_a_typed_value_that_would_change_is_a_bad_row(array, type, cause):
     assert cause in refusal(array, type)
 
 

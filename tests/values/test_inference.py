@@ -4,7 +4,7 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 from shared.config.reading import ReadOptions
 from shared.values.profiles import profile
 from tests.support.values import load, profiled, records
@@ -72,20 +72,20 @@ def test_a_new_column_gets_the_type_that_loses_nothing(values, expected):
         ["  "],
     ],
 )
-def test_v1_v3_what_only_resembles_a_value_stays_as_written(values):
+def test_what_only_resembles_a_value_stays_as_written(values):
     assert load(values) == values
 
 
-def test_v1_a_leading_zero_in_a_late_batch_makes_the_column_text():
+def test_a_leading_zero_in_a_late_batch_makes_the_column_text():
     found = profile([records(["12345"] * 1000), records(["08123"])], ReadOptions())
     assert found.types == {"v": ColumnType(Kind.TEXT)}
 
 
-def test_v2_long_decimals_are_exact():
+def test_long_decimals_are_exact():
     assert load(["12345678901234567.89", "-0.01"]) == [Decimal("12345678901234567.89"), Decimal("-0.01")]
 
 
-def test_v3_only_null_values_turns_text_to_null():
+def test_only_null_values_turns_text_to_null():
     assert load(["NA", "na", " NA"], null_values="NA") == [None, "na", " NA"]
     assert load(["NA", "5"], null_values="NA") == [None, 5]
 

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
 from shared.formats.records import Records
 from shared.values.convert import convert
 from shared.values.profiles import profile
@@ -30,12 +30,12 @@ from tests.support.values import load, profiled, refusal, targets
     ],
 )
 @pytest.mark.parametrize("delimiter", ",;\t")
-def test_v4_numbers_with_one_reading_need_no_option(values, expected, delimiter):
+def test_numbers_with_one_reading_need_no_option(values, expected, delimiter):
     assert load(values, delimiter=delimiter) == [Decimal(number) for number in expected]
 
 
 @pytest.mark.parametrize("type", [None, "integer", "decimal(10,3)", "float"])
-def test_v5_a_lone_9_265_is_never_guessed(type):
+def test_a_lone_9_265_is_never_guessed(type):
     reason = """'9,265' has either a decimal mark or a thousands separator; set `decimal` to "." or ",\""""
     assert load(["9037", "9,265"], type) == [9037, BadRow(reason, 3, "v", "9,265")]
 
@@ -49,7 +49,7 @@ def test_v5_a_lone_9_265_is_never_guessed(type):
         ({"thousands": ""}, "9.265"),
     ],
 )
-def test_v5_an_option_settles_it(options, expected):
+def test_an_option_settles_it(options, expected):
     assert load(["9,265"], **options) == [Decimal(expected)]
 
 
@@ -106,7 +106,7 @@ def test_thousands_makes_numbers_of_what_looks_like_a_phone_number():
 @pytest.mark.parametrize(
     ("value", "number"), [("08123", 8123), ("+5", 5), ("1e3", 1000), ("5-", -5), ("5.", 5)]
 )
-def test_v1_a_code_fits_only_an_integer_that_the_user_chose(value, number):
+def test_a_code_fits_only_an_integer_that_the_user_chose(value, number):
     assert load([value], "integer") == [number]
     assert "`columns`" in refusal(value, "integer", inferred=True)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shared.columns import ColumnType, Kind, parse_type
+from shared.common.columns import ColumnType, Kind, parse_type
+from shared.common.errors import BadRow
 from shared.config.reading import ReadOptions
-from shared.errors import BadRow
 from shared.values.convert import convert, convert_plain
 from shared.values.profiles import profile
 from tests.support.values import load, outcome, profiled, records, targets

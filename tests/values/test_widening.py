@@ -4,7 +4,7 @@ from itertools import permutations
 import pyarrow as pa
 import pytest
 
-from shared.columns import ColumnType, Kind, parse_type
+from shared.common.columns import ColumnType, Kind, parse_type
 from shared.values.profiles import widen
 from tests.support.values import profiled
 

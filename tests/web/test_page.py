@@ -6,8 +6,8 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from shared.flows.launching import begin_here, see_through
-from shared.loads.lifecycle import begin_run
+from shared.engine.lifecycle import begin_run
+from shared.triggers.local_run import begin_local_run, run_to_end
 from shared.web.local_server import LocalServer
 from tests.support.browser import chromium
 from tests.support.endpoint import Endpoint
@@ -101,7 +101,7 @@ def test_a_sequence_shows_its_progress_and_steps(embedded, server, page):
     }
     embedded.write_config(pipelines=steps, sequences={"nightly": {"pipelines": ["a", "b"]}})
     server.workspace = embedded.workspace
-    list(see_through(embedded.workspace, begin_here(embedded.workspace, "nightly")))
+    list(run_to_end(embedded.workspace, begin_local_run(embedded.workspace, "nightly")))
     page.goto(server.link)
     expect(page.get_by_role("row", name="nightly").first).to_contain_text("1 of 2")
     page.get_by_role("link", name="nightly").click()

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from shared.flows.launching import begin_here, see_through
-from shared.presenting import json_text
-from shared.redaction import keep_secret, redact_value
+from shared.common.presentation import json_text
+from shared.common.redaction import keep_secret, redact_value
+from shared.triggers.local_run import begin_local_run, run_to_end
 from shared.web.exchange import Request
 from shared.web.site import respond
 from shared.web.templates import _templates
@@ -45,7 +45,7 @@ def leaky(embedded):
         embedded.workspace.connection("crm")
         embedded.sql("CREATE TABLE words (word text)", f"INSERT INTO words VALUES ('{PASSWORD}')")
         embedded.write("in/a.csv", f"id\n{PASSWORD}\n")
-        list(see_through(embedded.workspace, begin_here(embedded.workspace, "nightly")))
+        list(run_to_end(embedded.workspace, begin_local_run(embedded.workspace, "nightly")))
         yield embedded
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from shared.common.errors import ConfigError
+from shared.common.redaction import keep_secret
 from shared.databases.addresses import plain_key, url_settings
-from shared.errors import ConfigError
-from shared.redaction import keep_secret
 
 _FORMS = "write mssql://user:password@host:1433/database, or paste the string that the Azure portal shows"
 # ADO.NET's and JDBC's keywords, in lower case and without spaces, that ODBC spells otherwise.

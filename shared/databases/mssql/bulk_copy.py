@@ -15,14 +15,14 @@ from dataclasses import replace
 import pyarrow as pa
 lazy import mssql_python
 
-from shared.credentials import azure_credential
+from shared.common.credentials import azure_credential
+from shared.common.errors import LakeloadError
+from shared.common.redaction import describe_error
 from shared.databases.mssql.address import Address, connection_string
-from shared.databases.mssql.faults import bulk_copy_fault
+from shared.databases.mssql.errors import bulk_copy_fault
 from shared.databases.mssql.session import lock_resource
 from shared.databases.pool import discard
 from shared.databases.tables import Table, TableName
-from shared.errors import LakeloadError
-from shared.redaction import describe_error
 lazy from shared.databases.mssql.database import SqlServer
 lazy from shared.databases.mssql.session import SqlServerSession
 

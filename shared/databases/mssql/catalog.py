@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from shared.columns import Column
+from shared.common.columns import Column
 from shared.databases.base import Session
 from shared.databases.mssql.types import column_type, native_type
 from shared.databases.names import closest

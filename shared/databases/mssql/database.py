@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, cast
 
-from shared.columns import Column, ColumnType
+from shared.common.columns import Column, ColumnType
+from shared.common.errors import LakeloadError
 from shared.databases.base import Database, Result
-from shared.databases.mssql import catalog, faults, transactions, types
+from shared.databases.mssql import catalog, errors, transactions, types
 from shared.databases.mssql.address import parse_address
 from shared.databases.mssql.driver import odbc, open_connection
 from shared.databases.mssql.parameters import QUOTED, SAME_VALUE
@@ -15,7 +16,6 @@ from shared.databases.mssql.session import SqlServerSession
 from shared.databases.placeholders import scanner
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
-from shared.errors import LakeloadError
 lazy from shared.databases.mssql.reading import read
 
 _STRUCTURE = scanner(*QUOTED, r"[()]", r"(?i:\bSELECT\b(?:\s+DISTINCT\b)?)")
@@ -47,7 +47,7 @@ class SqlServer(Database):
         return open_connection(self.address)
 
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
-        return faults.classify(error)
+        return errors.classify(error)
 
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:

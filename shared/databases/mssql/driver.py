@@ -11,12 +11,12 @@ from typing import Any
 
 lazy from azure.core.exceptions import AzureError, ClientAuthenticationError
 
-from shared.credentials import azure_credential
+from shared.common.credentials import azure_credential
+from shared.common.errors import LakeloadError, TransientError
+from shared.common.redaction import describe_error
 from shared.databases.mssql.address import Address, connection_string
 from shared.databases.mssql.clocks import offset_text
 from shared.databases.mssql.parameters import OFFSET
-from shared.errors import LakeloadError, TransientError
-from shared.redaction import describe_error
 
 _SCOPE = "https://database.windows.net/.default"
 _ACCESS_TOKEN = 1256  # SQL_COPT_SS_ACCESS_TOKEN

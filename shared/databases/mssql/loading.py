@@ -12,13 +12,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import LakeloadError, RowsRefused
 from shared.databases.mssql.bulk_copy import bulk_copy
 from shared.databases.mssql.parameters import BIGINT, BIT, DECIMAL, DOUBLE, NVARCHAR, VARBINARY, InputSize
 from shared.databases.mssql.session import drain
 from shared.databases.mssql.types import MAX_BYTES, storable, type_sql
 from shared.databases.tables import Table, TableName
-from shared.errors import LakeloadError, RowsRefused
 from shared.values.arrow_types import arrow_type, travels_as_text
 lazy from shared.databases.mssql.session import SqlServerSession
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime, time
 from typing import Any
 
+from shared.common.errors import LakeloadError
 from shared.databases.mssql.types import MAX_BYTES
 from shared.databases.placeholders import scanner
-from shared.errors import LakeloadError
 
 # ODBC's SQL types.
 NVARCHAR, VARBINARY, UDT, TIME, TIMESTAMP, OFFSET = -9, -3, -151, -154, 93, -155

@@ -10,16 +10,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import LakeloadError
 from shared.databases.base import Result
 from shared.databases.mssql.clocks import time_text, timestamp_text
 from shared.databases.mssql.driver import odbc
-from shared.databases.mssql.faults import reading_rows
+from shared.databases.mssql.errors import reading_rows
 from shared.databases.mssql.parameters import TIME, TIMESTAMP, UDT
 from shared.databases.mssql.session import SqlServerSession, drain, next_result
 from shared.databases.mssql.types import column_type
 from shared.databases.reading import fetch_batches
-from shared.errors import LakeloadError
 from shared.values.arrow_types import arrow_type, travels_as_text
 
 _TYPE_NAME = 14  # SQL_DESC_TYPE_NAME

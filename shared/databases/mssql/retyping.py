@@ -2,11 +2,11 @@
 
 import logging
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import LakeloadError
 from shared.databases.base import Session
 from shared.databases.mssql import catalog
 from shared.databases.tables import TableName
-from shared.errors import LakeloadError
 
 log = logging.getLogger("lakeload")
 

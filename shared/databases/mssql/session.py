@@ -7,14 +7,14 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
+from shared.common.errors import BadData, LakeloadError, RowsRefused, TransientError
 from shared.databases.base import LOCK_WAIT_SECONDS, Session
 from shared.databases.mssql import catalog, retyping
-from shared.databases.mssql.faults import writing_rows
+from shared.databases.mssql.errors import writing_rows
 from shared.databases.mssql.parameters import run
 from shared.databases.names import digest
 from shared.databases.tables import Table, TableName
-from shared.errors import BadData, LakeloadError, RowsRefused, TransientError
 lazy from shared.databases.mssql.database import SqlServer
 lazy from shared.databases.mssql.loading import insert
 

@@ -2,9 +2,9 @@
 
 import re
 
+from shared.common.errors import LakeloadError, TransientError
 from shared.databases.base import Database
 from shared.databases.transactions import Transaction, in_microseconds
-from shared.errors import LakeloadError, TransientError
 
 PRIVILEGE = (
     "VIEW SERVER STATE or, on Azure SQL Database, VIEW DATABASE STATE "

@@ -1,6 +1,6 @@
 """SQL Server's types, to and from ColumnType."""
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 
 EXACT_COLLATION = "Latin1_General_100_BIN2"
 MAX_BYTES = 8000  # past this a column is (max)

@@ -9,8 +9,8 @@ import pymysql
 from pymysql.constants import CLIENT, COMMAND, CR
 lazy import certifi
 
+from shared.common.errors import ConfigError
 from shared.databases.addresses import Address, plain_key
-from shared.errors import ConfigError
 
 _PACKET_BYTES = 1 << 18  # under any server's max_allowed_packet
 _MODES = {

@@ -9,18 +9,18 @@ from typing import Any
 
 import pymysql
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
+from shared.common.errors import LakeloadError
 from shared.databases.addresses import Address
 from shared.databases.base import Database, Result
 from shared.databases.mysql import transactions, types
 from shared.databases.mysql.connection import Connection, tls_mode
-from shared.databases.mysql.faults import condition_of
+from shared.databases.mysql.errors import condition_of
 from shared.databases.mysql.session import MySqlSession, index_sql
 from shared.databases.names import with_digest
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
-from shared.errors import LakeloadError
 lazy from shared.databases.mysql.streaming import stream
 
 _TOKENS = scanner(r"'(?:[^'\\]|\\.)*'", r'"(?:[^"\\]|\\.)*"', "`[^`]*`", r"--(?=\s|$)[^\n]*", r"#[^\n]*")

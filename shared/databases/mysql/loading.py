@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pymysql
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
+from shared.common.errors import RowsRefused
 from shared.databases.decimals import decimal_texts
-from shared.databases.mysql.faults import LOCAL_INFILE_IS_OFF
+from shared.databases.mysql.errors import LOCAL_INFILE_IS_OFF
 from shared.databases.tables import Table
 from shared.databases.text_rows import pieces, tab_separated
-from shared.errors import RowsRefused
 lazy from shared.databases.mysql.session import MySqlSession
 
 FEW_ROWS = 20

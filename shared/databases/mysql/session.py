@@ -5,14 +5,14 @@ from dataclasses import replace
 
 lazy import pyarrow as pa
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
+from shared.common.errors import DuplicateKey, LakeloadError, RowsRefused, TransientError
+from shared.common.redaction import redact
 from shared.databases import base
 from shared.databases.mysql import types
-from shared.databases.mysql.faults import condition_of
+from shared.databases.mysql.errors import condition_of
 from shared.databases.names import closest, digest
 from shared.databases.tables import Table, TableName
-from shared.errors import DuplicateKey, LakeloadError, RowsRefused, TransientError
-from shared.redaction import redact
 lazy from shared.databases.mysql.loading import load_rows
 
 _SQL_MODE = (

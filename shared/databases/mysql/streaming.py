@@ -10,14 +10,14 @@ import pyarrow as pa
 from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import BadData, BadRow, LakeloadError
 from shared.databases.base import Database, Result, Session
 from shared.databases.mysql.packets import column_batches
 from shared.databases.mysql.session import MySqlSession
 from shared.databases.mysql.types import column_type
 from shared.databases.reading import exact_batch
 from shared.databases.tables import TableName
-from shared.errors import BadData, BadRow, LakeloadError
 
 _BINARY_CHARSET = 63
 _NAMES = {

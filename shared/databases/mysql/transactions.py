@@ -2,10 +2,10 @@
 
 import re
 
+from shared.common.errors import LakeloadError, TransientError
 from shared.databases.base import Database
 from shared.databases.tables import Table
 from shared.databases.transactions import UNLISTED, Transaction, in_microseconds
-from shared.errors import LakeloadError, TransientError
 
 PRIVILEGE = "PROCESS"
 # InnoDB renews its list only when nobody has read it for 0.1 s. The list shows the statements that were

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from shared.columns import TEXT, Column, ColumnType, Kind, parse_type
+from shared.common.columns import TEXT, Column, ColumnType, Kind, parse_type
 
 KEY_LENGTH = 255  # three such columns fit an index
 _INDEX_CHARACTERS = 768  # 3,072 bytes

@@ -9,17 +9,17 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 lazy import certifi
 
-from shared.columns import Column, ColumnType
+from shared.common.columns import Column, ColumnType
+from shared.common.errors import ConfigError, LakeloadError, RowsRefused, TransientError
 from shared.databases.addresses import Address, plain_key
 from shared.databases.base import Database, Result
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
 from shared.databases.pool import Pool
 from shared.databases.postgresql import transactions, types
-from shared.databases.postgresql.faults import condition_of
+from shared.databases.postgresql.errors import condition_of
 from shared.databases.postgresql.session import RELATIONS, PostgresSession, local_settings
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
-from shared.errors import ConfigError, LakeloadError, RowsRefused, TransientError
 lazy from shared.databases.postgresql.streaming import selected, stream
 
 _TOKENS = scanner(

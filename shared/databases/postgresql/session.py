@@ -7,12 +7,12 @@ from typing import Any
 from psycopg.pq import TransactionStatus
 lazy import pyarrow as pa
 
-from shared.columns import Column
+from shared.common.columns import Column
+from shared.common.errors import LakeloadError
 from shared.databases import base
 from shared.databases.names import closest, digest
 from shared.databases.postgresql.types import column_type
 from shared.databases.tables import Table, TableName
-from shared.errors import LakeloadError
 lazy from shared.databases.postgresql.copying import copy_rows
 
 RELATIONS = (

@@ -10,13 +10,13 @@ import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
 from adbc_driver_manager._reader import AdbcRecordBatchReader
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
+from shared.common.errors import LakeloadError
+from shared.common.redaction import redact
 from shared.databases.pool import Pool, discard
 from shared.databases.postgresql import types
-from shared.databases.postgresql.faults import condition_of
+from shared.databases.postgresql.errors import condition_of
 from shared.databases.reading import BATCH_BYTES, exact_batch
-from shared.errors import LakeloadError
-from shared.redaction import redact
 
 # The driver shifts these to 1970 without a check, so infinity would come out as some other moment.
 _CLAMPED = {

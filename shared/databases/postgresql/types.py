@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shared.columns import ColumnType, Kind
+from shared.common.columns import ColumnType, Kind
 from shared.databases.tables import Table
 
 NUMERIC, JSONB, UUID = 1700, 3802, 2950

@@ -9,7 +9,8 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
 from shared.databases.base import Database, Result, Session
 from shared.databases.decimals import decimal_text
 from shared.databases.placeholders import as_subquery
@@ -17,7 +18,6 @@ from shared.databases.sqlite import functions, types
 from shared.databases.sqlite.session import TOKENS, SqliteSession, flattened
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
-from shared.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
 lazy from shared.databases.reading import fetch_batches
 lazy from shared.databases.sqlite.rows import to_array
 

@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column, ColumnType, Kind
+from shared.common.columns import Column, ColumnType, Kind
+from shared.common.errors import RowsRefused
 from shared.databases.decimals import decimal_texts
 from shared.databases.sqlite.types import REAL_DIGITS, converts_numbers
-from shared.errors import RowsRefused
 
 _NUMERIC = r"^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$"
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"

@@ -10,13 +10,13 @@ from typing import Any
 
 lazy import pyarrow as pa
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
+from shared.common.errors import LakeloadError, RowsRefused
 from shared.databases import base
 from shared.databases.names import closest
 from shared.databases.placeholders import scanner
 from shared.databases.sqlite.types import writable_type
 from shared.databases.tables import Table, TableName
-from shared.errors import LakeloadError, RowsRefused
 lazy from shared.databases.sqlite.rows import stored_values
 lazy from shared.databases.text_rows import pieces
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from shared.columns import INTEGER, TEXT, ColumnType, Kind
+from shared.common.columns import INTEGER, TEXT, ColumnType, Kind
 
 REAL_DIGITS = 15  # what survives a column that stores numbers as floats
 _DECLARATION = re.compile(r"([^(]*?)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\).*)?")

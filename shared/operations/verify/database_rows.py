@@ -3,18 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from shared.columns import Column
+from shared.common.columns import Column
+from shared.common.errors import BadData
 from shared.control.clock import utc_now
-from shared.errors import BadData
-from shared.lake.base import LakeFile
-from shared.loads.files.extras import Extras
-from shared.loads.lakes.lake_memory import CHECKPOINT
-from shared.loads.lakes.row_loader import LakeRowLoader
-from shared.loads.rows.fitting import Fitting
-from shared.loads.rows.loader import RowLoader
-from shared.loads.tables.shapes import Shape
-from shared.loads.tables.sink_table import SinkTable
-from shared.operations.states import row_loader
+from shared.engine.workspace import Workspace
+from shared.operations.state import row_loader
 from shared.operations.verify.causes import Causes, Written
 from shared.operations.verify.comparer import Rows, Rules, compare
 from shared.operations.verify.database_source import DatabaseSide, database_side
@@ -24,7 +17,14 @@ from shared.operations.verify.lake_sink import Damaged, LakeSide
 from shared.operations.verify.messages import NEEDS_DEEP
 from shared.operations.verify.report import Audit, Fault
 from shared.operations.verify.table_sink import TableSide
-from shared.workspace import Workspace
+from shared.sinks.lake.cursor_memory import CHECKPOINT
+from shared.sinks.lake.row_loader import LakeRowLoader
+from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.table.row_typing import RowTyping
+from shared.sinks.table.schema import TableSchema
+from shared.sinks.table.sink_table import SinkTable
+from shared.storage.base import LakeFile
+from shared.transform.extra_columns import Extras
 
 _LAST_WINDOW = "the values in the rows: only the last window's are kept, and its start is not recorded"
 
@@ -49,7 +49,7 @@ def check_database_rows(workspace: Workspace, audit: Audit) -> None:
 class _Unaltered(SinkTable):
     """Lets rows be typed for the table that a load would make of this one, without making it."""
 
-    def alter(self, before: Shape, after: Shape) -> Shape:
+    def alter(self, before: TableSchema, after: TableSchema) -> TableSchema:
         return after
 
 
@@ -70,12 +70,15 @@ def _appended(
 
 def _check_table(sink: TableSide, loader: RowLoader, audit: Audit) -> None:
     source, mode = _side(loader, audit), sink.options.mode
-    fitting = Fitting(loader.relation, _Unaltered(loader.stream), source.columns, "")
-    fitter, spelt = fitting.fitter, {each.source.casefold(): each.column.name for each in fitting.targets}
+    fitting = RowTyping(loader.relation, _Unaltered(loader.stream), source.columns, "")
+    evolution, spelt = (
+        fitting.evolution,
+        {each.source.casefold(): each.column.name for each in fitting.targets},
+    )
     upsert, copy = mode == "upsert", spelt.get((source.options.cursor or "").casefold())
     own_key = [spelt.get(name.casefold(), name) for name in loader.relation.key]
     key, order = (
-        (fitter.key(sink.shape), fitter.order_by(sink.shape)) if upsert else (own_key or sink.key, ())
+        (evolution.key(sink.shape), evolution.order_by(sink.shape)) if upsert else (own_key or sink.key, ())
     )
     left_out = sink.unconfirmed(Extras(loader.relation.pipeline.extra_columns), audit)
     left_out |= sink.respelt(audit, source.columns)

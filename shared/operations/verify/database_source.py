@@ -6,17 +6,17 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column
+from shared.common.columns import Column
+from shared.common.errors import LakeloadError, TransientError
+from shared.common.redaction import describe_error
 from shared.control.clock import utc_now
 from shared.databases.tables import Table
-from shared.errors import LakeloadError, TransientError
-from shared.loads.rows.cursor_source import CursorSource
-from shared.loads.rows.cursors import Cursor
-from shared.loads.rows.ranges import LEAST, span, within
-from shared.loads.rows.source import RowSource, State
 from shared.operations.verify.comparer import Role, Rows
 from shared.operations.verify.report import Audit, Fault
-from shared.redaction import describe_error
+from shared.sources.database.cursor_source import CursorSource
+from shared.sources.database.cursors import Cursor
+from shared.sources.database.ranges import LEAST, span, within
+from shared.sources.database.source import RowSource, State
 
 
 class DatabaseSide:

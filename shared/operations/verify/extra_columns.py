@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
-from shared.columns import Column
-from shared.lake.base import LakeFile
-from shared.loads.files.extras import Extras
-from shared.loads.lakes.encoding import constants_of
+from shared.common.columns import Column
 from shared.operations.verify.report import Audit
+from shared.sinks.lake.encoding import constants_of
+from shared.storage.base import LakeFile
+from shared.transform.extra_columns import Extras
 from shared.values.native import native_type
 
 _OF_THE_LOAD = {"modified", "run_id", "load_time"}

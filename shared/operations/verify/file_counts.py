@@ -7,12 +7,12 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from shared.loads.files.ledger import LOADS, Status
-from shared.loads.files.route import Route
-from shared.loads.tables.own_tables import FILE_COLUMN, HISTORY
+from shared.common.presentation import counted
 from shared.operations.verify.report import Audit, Discrepancy, Fault
 from shared.operations.verify.table_sink import TableSide
-from shared.presenting import counted
+from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sinks.table.own_tables import FILE_COLUMN, HISTORY
+from shared.sources.files.entries import LOADS, Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +25,9 @@ class Load:
     rows: int
 
 
-def loads_of(route: Route) -> list[Load]:
+def loads_of(route: FilePipeline) -> list[Load]:
     """List the loads of the whole stream. A version that was replaced has no rows."""
-    replaces = route.fitter.sink.mode == "replace"
+    replaces = route.evolution.sink.mode == "replace"
     left_out = (Status.SKIPPED, Status.GONE) if replaces else ()
     loads = [
         Load(each.path, content.rows_id, content.rows_path, content.row_count)
@@ -53,14 +53,14 @@ def loads_of(route: Route) -> list[Load]:
     return loads + [Load(each.path, id, None, 0) if id in replaced else each for id, each in earlier.items()]
 
 
-def rows_by_load(route: Route) -> dict[int | None, int]:
+def rows_by_load(route: FilePipeline) -> dict[int | None, int]:
     """Count the rows of each load, in a table with our file column."""
     table = route.database.quote(route.stream.table)
     with route.database.transaction(read_only=True) as session:
         return dict(session.query(f"SELECT {FILE_COLUMN}, COUNT(*) FROM {table} GROUP BY {FILE_COLUMN}"))
 
 
-def _rows_by_path(route: Route, column: str) -> Counter[str | None]:
+def _rows_by_path(route: FilePipeline, column: str) -> Counter[str | None]:
     # Counted here, since the column's collation may take two paths for one.
     counts: Counter[str | None] = Counter()
     quote = route.database.quote
@@ -71,7 +71,7 @@ def _rows_by_path(route: Route, column: str) -> Counter[str | None]:
     return counts
 
 
-def miscounts(route: Route, sink: TableSide, loads: list[Load], audit: Audit) -> Iterator[Discrepancy]:
+def miscounts(route: FilePipeline, sink: TableSide, loads: list[Load], audit: Audit) -> Iterator[Discrepancy]:
     """Find the files of an append or a replace whose number of rows is not the ledger's."""
     stream, shape, shared, cause = route.stream, sink.shape, sink.is_shared, sink.cause
     column = route.path_column(shape)

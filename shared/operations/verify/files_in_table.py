@@ -7,9 +7,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.loads.files.route import Route
-from shared.loads.tables.merging import Merge
-from shared.loads.tables.own_tables import FILE_COLUMN
+from shared.engine.workspace import Workspace
 from shared.operations.ledgers import route_of
 from shared.operations.verify.comparer import Comparison, Mismatch, Role, Rows, Rules, compare
 from shared.operations.verify.extra_columns import from_path
@@ -20,7 +18,9 @@ from shared.operations.verify.messages import FAULTS, NEEDS_DEEP, describe
 from shared.operations.verify.report import Audit, Fault
 from shared.operations.verify.table_sink import TableSide
 from shared.operations.verify.typed_files import UNREADABLE, TypedFiles
-from shared.workspace import Workspace
+from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sinks.table.modes.upsert import Merge
+from shared.sinks.table.own_tables import FILE_COLUMN
 
 _FILES_WITH_LINES = 20  # finding lines means reading a file once more
 
@@ -61,7 +61,7 @@ class _Values:
     """A row's mark is what ties it to a load: our file column, the user's {path} column, or nothing."""
 
     def __init__(
-        self, route: Route, source: FileSide, sink: TableSide, loads: list[Load], audit: Audit
+        self, route: FilePipeline, source: FileSide, sink: TableSide, loads: list[Load], audit: Audit
     ) -> None:
         self.route, self.source, self.sink, self.audit = route, source, sink, audit
         self.all_loads = [load for load in loads if load.rows]
@@ -105,7 +105,7 @@ class _Values:
         # The user's own columns hold what the user likes, unless a file fills them.
         names = frozenset().union(*self.fed) - self.left_out - {FILE_COLUMN}
         if self.upsert:
-            key, order = self.route.fitter.key(shape), self.route.fitter.order_by(shape)
+            key, order = self.route.evolution.key(shape), self.route.evolution.order_by(shape)
         else:
             key, order = (self.sink.key if names.issuperset(self.sink.key) else ()), ()
         names |= {*key, *order, *[FILE_COLUMN] * (shape.has_file_column and not self.upsert)}
@@ -150,7 +150,7 @@ class _Values:
 
     def _marked(self, layout: Layout, mark: str | None) -> Iterator[pa.RecordBatch]:
         sink, database = self.sink, self.route.database
-        keys = Merge(self.route.sink, self.route.fitter, sink.shape).keys_table if self.upsert else None
+        keys = Merge(self.route.sink, self.route.evolution, sink.shape).keys_table if self.upsert else None
         if keys is None:
             return sink.batches(dict.fromkeys([*layout.columns, *filter(None, [mark])]))
         join = f"LEFT JOIN {database.quote(keys.name)} k ON {database.same_key(layout.key, 'k', 't')}"

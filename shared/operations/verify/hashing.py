@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from shared.columns import Column, Kind
+from shared.common.columns import Column, Kind
 from shared.databases.text_rows import hexadecimal
-from shared.loads.rows.cursors import Cursor
+from shared.sources.database.cursors import Cursor
 from shared.values.arrays import Faults, joined, map_distinct
 from shared.values.arrow_types import arrow_type, travels_as_text
 from shared.values.native import as_text

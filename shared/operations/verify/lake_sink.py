@@ -8,18 +8,18 @@ import pyarrow as pa
 lazy import pyarrow.parquet as pq
 lazy from pyarrow import csv
 
+from shared.common.presentation import counted
 from shared.config.lake_sink import LakeSink
+from shared.engine.workspace import Workspace
 from shared.formats.writing import ROW_GROUP_BYTES
-from shared.lake.base import LakeFile
-from shared.lake.patterns import Pattern
-from shared.loads.lakes.destination import Destination
-from shared.loads.lakes.paths import any_date_pattern, plain_path
-from shared.loads.provenance.origin import origin_of
 from shared.operations.verify.messages import listed
 from shared.operations.verify.other_writers import expects_other_rows, note_other_rows
 from shared.operations.verify.report import Audit
-from shared.presenting import counted
-from shared.workspace import Workspace
+from shared.sinks.lake.destination import Destination
+from shared.sinks.lake.paths import any_date_pattern, plain_path
+from shared.sinks.provenance.origin import origin_of
+from shared.storage.base import LakeFile
+from shared.storage.patterns import Pattern
 
 _BATCH_BYTES = 4 * 2**20
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from shared.common.presentation import counted
 from shared.operations.verify.comparer import Finding, Mismatch
 from shared.operations.verify.hashing import Layout
 from shared.operations.verify.report import Fault
-from shared.presenting import counted
 
 FAULTS = {
     Mismatch.MISSING: Fault.ROWS_MISSING,

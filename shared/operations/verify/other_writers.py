@@ -2,9 +2,9 @@
 
 from shared.config.file_source import FileSource
 from shared.config.pipelines import Pipeline
-from shared.loads.provenance.origin import origin_of
+from shared.engine.workspace import Workspace
 from shared.operations.verify.report import Audit
-from shared.workspace import Workspace
+from shared.sinks.provenance.origin import origin_of
 
 
 def expects_other_rows(pipeline: Pipeline) -> bool:

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import Column, Kind
-from shared.errors import LakeloadError, TransientError
-from shared.loads.files.extras import Extras
-from shared.loads.rows.cursors import Cursor, microseconds
-from shared.loads.tables.own_tables import COMMITS, STREAMS
-from shared.loads.tables.partitions import removed_by_retain
-from shared.loads.tables.sink_table import SinkTable
+from shared.common.columns import Column, Kind
+from shared.common.errors import LakeloadError, TransientError
+from shared.engine.workspace import Workspace
 from shared.operations.verify.comparer import Role, Rows
 from shared.operations.verify.extra_columns import stamps
 from shared.operations.verify.hashing import Collation
 from shared.operations.verify.other_writers import expects_other_rows, note_other_rows
 from shared.operations.verify.report import Audit
-from shared.workspace import Workspace
+from shared.sinks.table.own_tables import COMMITS, STREAMS
+from shared.sinks.table.partitions import removed_by_retain
+from shared.sinks.table.sink_table import SinkTable
+from shared.sources.database.cursors import Cursor, microseconds
+from shared.transform.extra_columns import Extras
 
 # Types that travel as text, and that the database stores in a spelling of its own.
 _RESPELT = re.compile(

@@ -8,27 +8,27 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shared.columns import ColumnType
-from shared.errors import BadData, FileChanged, FileUnavailable
+from shared.common.columns import ColumnType
+from shared.common.errors import BadData, FileChanged, FileUnavailable
 from shared.formats.records import Records
-from shared.lake.base import LakeFile
-from shared.loads.files.contents import FileBytes
-from shared.loads.files.extras import Extras
-from shared.loads.files.ledger import BY_HAND, LOADS, Action, Change
-from shared.loads.files.route import Route
-from shared.loads.files.rows import FileRows, Misfit, Typed
-from shared.loads.tables.own_tables import HISTORY, REJECTS
-from shared.loads.tables.shapes import Shape
 from shared.operations.verify.comparer import sequence
 from shared.operations.verify.file_counts import Load
 from shared.operations.verify.file_source import FileSide
+from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sinks.table.files.rows import FileRows, SchemaMismatch, Typed
+from shared.sinks.table.own_tables import HISTORY, REJECTS
+from shared.sinks.table.schema import TableSchema
+from shared.sources.files.contents import FileBytes
+from shared.sources.files.entries import BY_HAND, LOADS, Action, Change
+from shared.storage.base import LakeFile
+from shared.transform.extra_columns import Extras
 
 
 class Miscounted(Exception):
     """Says that a file now gives another number of rows than it did when it was loaded."""
 
 
-UNREADABLE = (BadData, Misfit, Miscounted, FileChanged, FileUnavailable)
+UNREADABLE = (BadData, SchemaMismatch, Miscounted, FileChanged, FileUnavailable)
 
 type Numbered = Iterator[tuple[pa.RecordBatch, pa.Array]]  # with each row's number among the file's records
 
@@ -49,7 +49,7 @@ class _ExtrasAsLoaded(Extras):
 class TypedFiles:
     """Gives the rows that each load should have written."""
 
-    def __init__(self, route: Route, source: FileSide, shape: Shape) -> None:
+    def __init__(self, route: FilePipeline, source: FileSide, shape: TableSchema) -> None:
         self._route, self._source, self._shape = route, source, shape
         # Whatever was skipped then is skipped again, though the options may have changed since.
         lenient = route.source.model_copy(update={"bad_rows": "skip"})
@@ -95,7 +95,7 @@ class TypedFiles:
         (content,) = self._source.contents([load.path])
         with closing(self._open(load, content).records()) as records:
             names = next(records).batch.schema.names
-        return frozenset(each.column.name for each in self._route.fitter.targets(self._shape, names))
+        return frozenset(each.column.name for each in self._route.evolution.targets(self._shape, names))
 
     def lines(self, load: Load, numbers: Sequence[int]) -> list[int]:
         """Read a file once more, to find the lines of these records."""
@@ -104,7 +104,7 @@ class TypedFiles:
 
     def why_not(self, error: Exception) -> str:
         """Say why a file could not be compared, without any of its values."""
-        if isinstance(error, BadData | Misfit):
+        if isinstance(error, BadData | SchemaMismatch):
             return f"it no longer fits table {self._route.stream.table} as the pipeline now reads it"
         return str(error)
 

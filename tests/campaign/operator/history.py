@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
-from shared.credentials import use_credential
+from shared.common.credentials import use_credential
 from tests.campaign.operator import advice, edits, file_changes, mode_changes, row_changes  # noqa: F401
 from tests.campaign.operator.changes import CHANGES, reads_files, replaces
 from tests.campaign.operator.site import Site

@@ -2,8 +2,8 @@
 
 import pytest
 
-from shared.loads.provenance.first_load import FirstLoad
-from shared.loads.shrink_guard import ShrinkGuard
+from shared.sinks.provenance.first_load import FirstLoad
+from shared.sinks.shrink_guard import ShrinkGuard
 from tests.campaign.operator.history import run_history
 from tests.campaign.operator.scenarios import Scenario
 
@@ -44,7 +44,7 @@ def test_it_catches_an_emptied_source_that_empties_the_sink(tmp_path, monkeypatc
 
 
 def test_it_catches_a_needless_stop(tmp_path, monkeypatch):
-    monkeypatch.setattr("shared.loads.shrink_guard.SMALL_TABLE", 0)
+    monkeypatch.setattr("shared.sinks.shrink_guard.SMALL_TABLE", 0)
     outcome = run_history(Scenario("files", "table", "replace"), SEED, 5, tmp_path, only="cut a file down")
     (finding,) = outcome.findings
     assert "a needless stop" in finding

@@ -1,0 +1,1 @@
+"""What every package uses: errors, column types, logging and secrets."""

@@ -1,0 +1,149 @@
+"""Loads a run's units in this process, side by side, within the pipeline's `max_parallel`."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+from shared.common.errors import Cancelled, LakeloadError
+from shared.common.identifiers import new_id
+from shared.control.leases import Lease
+from shared.engine.drivers import loader_for, loader_for_run, with_retries
+from shared.engine.units import Loader, RunContext, Totals, Unit
+from shared.engine.workspace import Workspace
+
+type Progress = Callable[[int, int, Totals], None]  # units done, units in all, and what they committed
+
+SLOT_LEASE = timedelta(minutes=1)  # how long a dead worker keeps its slot
+_SLOT_POLL_SECONDS = 0.25
+
+
+def take_slot(workspace: Workspace, name: str) -> Lease | None:
+    """A turn to load, counted over all instances; None while all are taken."""
+    return workspace.leases.acquire_slot(
+        name, workspace.runnable(name).max_parallel, str(new_id()), SLOT_LEASE
+    )
+
+
+class Stall:
+    """Ends a unit whose jobs leave work and yet do not move the source's state, which would never end."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._state: Callable[[], object] = getattr(loader, "state", object)
+        self._last = object()
+
+    def check(self) -> None:
+        if (state := self._state()) == self._last:
+            raise LakeloadError("A job made no progress: the watermark is where the job before it left it")
+        self._last = state
+
+
+class ThreadRunner:
+    """`breaks_off` is asked after each job that leaves work."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        name: str,
+        run: RunContext,
+        progress: Progress | None = None,
+        breaks_off: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.workspace, self.name, self.run, self.progress = workspace, name, run, progress
+        self.totals = Totals()
+        self.has_broken_off = False
+        self._breaks_off = breaks_off
+        self._units: Sequence[Unit] = ()
+        self._taken = 0
+        self._busy: set[int] = set()
+        self._failure: BaseException | None = None
+        self._changed = threading.Condition()
+
+    def load(self, units: Sequence[Unit], most_at_once: int | None = None) -> None:
+        """The first failure stops the rest, and is raised once the units under way have ended."""
+        self._units = units
+        count = min(len(units), most_at_once or loader_for(self.workspace, self.name).parallel)
+        self._report()
+        with ThreadPoolExecutor(max(count, 1), "lakeload-unit") as threads:
+            try:
+                for working in [
+                    threads.submit(contextvars.copy_context().run, self._work) for _ in range(count)
+                ]:
+                    working.result()
+            except KeyboardInterrupt as interrupt:
+                self._failure = interrupt
+        if self._failure:
+            raise self._failure
+
+    def _work(self) -> None:
+        try:
+            while self._taken < len(self._units) and not self.has_broken_off:
+                self._check()
+                if slot := with_retries(self.workspace, partial(take_slot, self.workspace, self.name)):
+                    # The slot before the unit: a unit that others wait for must never wait for a slot.
+                    with slot:
+                        while not slot.lost and (index := self._take()) is not None:
+                            self._load(index)
+                else:
+                    with self._changed:
+                        self._changed.wait(_SLOT_POLL_SECONDS)
+        except BaseException as error:
+            with self._changed:
+                self._failure = self._failure or error
+                self._changed.notify_all()
+
+    def _take(self) -> int | None:
+        with self._changed:
+            if self._taken == len(self._units) or self.has_broken_off:
+                return None
+            self._busy.add(self._taken)
+            self._taken += 1
+            return self._taken - 1
+
+    def _load(self, index: int) -> None:
+        loader = with_retries(self.workspace, partial(loader_for_run, self.workspace, self.name, self.run))
+        unit = self._units[index]
+        run = replace(self.run, check=self._check, has_turn=partial(self._has_turn, index))
+
+        def job() -> bool:
+            self._check()
+            outcome = loader.load(unit, run)
+            with self._changed:
+                self.totals += outcome.totals
+            return outcome.more
+
+        stall = Stall(loader)
+        while (more := with_retries(self.workspace, job)) and not self._break_off():
+            with_retries(self.workspace, stall.check)
+            self._report()
+        if not more and self._taken < len(self._units):
+            self._break_off()
+        with self._changed:
+            self._busy.remove(index)
+            self._changed.notify_all()
+        self._report()
+
+    def _break_off(self) -> bool:
+        if self._breaks_off():
+            self.has_broken_off = True
+        return self.has_broken_off
+
+    def _check(self) -> None:
+        if self._failure:
+            raise Cancelled("Another part of the run failed")
+        self.run.check()
+
+    def _has_turn(self, index: int) -> bool:
+        with self._changed:
+            if min(self._busy) == index:
+                return True
+            self._changed.wait(1)
+        self._check()
+        return False
+
+    def _report(self) -> None:
+        if self.progress:
+            self.progress(self._taken - len(self._busy), len(self._units), self.totals)

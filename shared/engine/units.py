@@ -1,0 +1,95 @@
+"""The engine's contract: plan, then serialisable units, then an idempotent load of each, then finish."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+IDEMPOTENCY_KEY = "duty"  # in the details of a step's run
+ACCEPTED = "accepted"  # in the details of a run by `lakeload accept`
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A share of a run that any process can load, any number of times. `asdict` gives its JSON."""
+
+    description: str
+    work: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Totals:
+    files: int = 0
+    rows: int = 0
+    bad_rows: int = 0
+
+    def __add__(self, other: Totals) -> Totals:
+        return Totals(self.files + other.files, self.rows + other.rows, self.bad_rows + other.bad_rows)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one job committed."""
+
+    totals: Totals = Totals()
+    more: bool = False  # the job reached its cap, so the unit must be loaded again
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that is set aside until it, or the configuration, changes."""
+
+    path: str
+    reason: str
+
+
+class IdempotencyKey(NamedTuple):
+    """Work that must be done once, though several runs may try. A sink records it with its commit."""
+
+    owner: str  # a sequence's name, or nothing for a run by itself
+    id: str
+
+
+@dataclass(frozen=True)
+class RunContext:
+    run_id: str
+    until: datetime  # the trigger time, where the window ends
+    dry_run: bool = False  # `plan` must write nothing
+    by_hand: bool = False  # started from the command line: it lists every folder, and waits for none
+    check: Callable[[], None] = lambda: None  # raises Cancelled when the run must stop
+    # True if the units before this one have all ended; if not, it waits for one of them to end.
+    has_turn: Callable[[], bool] = lambda: True
+    step_key: Sequence[str] | None = None  # as a sequence stored it in the run's details
+    accepted: Sequence[str] = ()  # the files, or else the pipeline, that may remove any number of rows
+
+    def accepts(self, path: str | None) -> bool:
+        """Tells whether this file, or with None the whole sink, may shrink without limit."""
+        return path in self.accepted if path else bool(self.accepted)
+
+    @property
+    def duty(self) -> IdempotencyKey:
+        return IdempotencyKey(*self.step_key or ("", self.run_id))
+
+    def watching[T](self, items: Iterable[T]) -> Iterator[T]:
+        """The same items, with a check before each."""
+        for item in items:
+            self.check()
+            yield item
+
+
+class Loader(Protocol):
+    """One pipeline's way from its source to its sink. Shared between threads; any call may be repeated."""
+
+    @property
+    def parallel(self) -> int:
+        """How many units may load side by side."""
+
+    def plan(self, run: RunContext) -> list[Unit]: ...
+
+    def load(self, unit: Unit, run: RunContext) -> Outcome: ...
+
+    def finish(self, run: RunContext) -> list[Problem]:
+        """Do what follows a run's units, and return what is set aside, by earlier runs too."""
+
+    def totals(self, run_id: str) -> Totals:
+        """Of the run's commits, wherever they were made."""

@@ -1,1 +1,0 @@
-"""Blob Storage and folders, behind one small interface."""

@@ -1,1 +1,0 @@
-"""The engine: plan, load, commit."""

@@ -1,1 +1,0 @@
-"""Lakes as sinks."""

@@ -1,1 +1,0 @@
-"""Databases as sources."""

@@ -1,1 +1,0 @@
-"""Tables as sinks: their schema, their writes, and the records that commit with them."""

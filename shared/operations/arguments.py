@@ -1,0 +1,48 @@
+"""Turns a command's names and paths into pipelines and files."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from shared.common.errors import ConfigError
+from shared.engine.table_sets import step_datasets
+from shared.engine.workspace import Workspace
+from shared.sinks.table.own_tables import LONGEST_PATH
+from shared.storage.folder import FolderLake
+
+
+def pipeline_names(workspace: Workspace, names: Sequence[str] = (), *, tables: bool = True) -> list[str]:
+    """A sequence stands for its pipelines, and a set of tables for those that its source has now.
+
+    Without `tables`, the sets are left out, and nothing is contacted.
+    """
+    config = workspace.config
+    database = workspace.database if tables else None
+    found: list[str] = []
+    for name in names or config.startable:
+        if name in config.sequences:
+            found += (dataset for _, dataset in step_datasets(config, name, database))
+        else:
+            workspace.runnable(name)
+            found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def lake_path(workspace: Workspace, name: str, text: str) -> str:
+    """Takes the path itself, a blob's URL, or a local file's path. Nothing is contacted."""
+    if not text or len(text) > LONGEST_PATH:
+        raise ConfigError(f"A path has 1 to {LONGEST_PATH:,} characters")
+    connection = workspace.pipeline(name).source.connection
+    if isinstance(lake := workspace.lake(connection), FolderLake):
+        local, root = Path(os.path.abspath(text)), Path(os.path.abspath(lake.root))
+        is_local = Path(text).is_absolute() or (os.path.isfile(local) and not os.path.isfile(root / text))
+        if is_local and local.is_relative_to(root):
+            return local.relative_to(root).as_posix()
+    elif text.startswith(("https://", "http://", "abfss://", "wasbs://")):
+        url, container = urlsplit(text), workspace.connection(connection).container
+        if url.username == container:
+            return unquote(url.path).lstrip("/")
+        # Without the query, which may hold a signature.
+        return unquote(url.path).partition(f"/{container}/")[2] or url._replace(query="").geturl()
+    return text.removeprefix("./").lstrip("/")

@@ -1,0 +1,1 @@
+"""A folder of a lake as a sink."""

@@ -1,0 +1,71 @@
+"""Words why a first load has stopped, and each way to go on."""
+
+from datetime import datetime
+
+from shared.config.file_source import FileSource
+from shared.sinks.provenance.registry import StreamRecord
+lazy from shared.sinks.provenance.first_load import FirstLoad
+
+_LISTED = 5
+
+
+def about_earlier_streams(first: FirstLoad) -> str:
+    """Word the stop of a pipeline that may be an edit of an earlier one."""
+    name, candidates, registry = first.name, first.candidates, first.registry
+    usable = list(filter(first.can_continue, candidates))
+    if len(candidates) == 1 and usable:
+        choices = [
+            f"To go on where that left off, run `lakeload state {name} --carry-over`, or add "
+            f"`carry_over: {first.code}` to the sink"
+        ]
+    else:
+        choices = [
+            f"To go on from {_shown(each)}, run `lakeload state {name} --carry-over --from "
+            f"{first.code_of(each)}`, or add `carry_over: {first.code_of(each)}` to the sink"
+            for each in usable[:_LISTED]
+        ]
+    if any(map(registry.has_other_format, candidates)):
+        choices.append("Its files have another format: set sink.format back, or give the sink a new path")
+    if all(each.place != first.own.place for each in candidates):
+        # The sink may be no renamed one, but the real one after a trial elsewhere.
+        loads = filter(None, (registry.progress(each).last_load for each in candidates))
+        choices.append(f"Or they came by other means. {_cut_over(first, max(loads, default=None))}")
+    return (
+        f"{name} has not loaded {registry.label} as it is configured now, and would load its source from the "
+        f"start. But rows there came from {'; '.join(map(_shown, candidates[:_LISTED]))}. Nothing was "
+        f"changed. {'. '.join([*choices, _unrelated(first)])}"
+    )
+
+
+def about_other_rows(first: FirstLoad, *, is_cut_over: bool) -> str:
+    """Word the stop of a pipeline whose sink has rows that no stream accounts for."""
+    fix = _cut_over(first)
+    if not isinstance(first.source, FileSource):
+        fix += ", or set source.start_from beyond it" * (not first.source.takes_last_value)
+    elif not is_cut_over:
+        fix = "They are from a ledger that is gone: restore the lakeload tables, or empty the table"
+    return (
+        f"{first.registry.label} holds rows that no configured pipeline has loaded, so {first.name} might "
+        f"load them again. Nothing was changed. {fix}. {_unrelated(first)}"
+    )
+
+
+def _cut_over(first: FirstLoad, last_load: datetime | None = None) -> str:
+    if isinstance(source := first.source, FileSource):
+        limit = f", which must be after {last_load.isoformat(timespec='seconds')}" if last_load else ""
+        return f"To leave out the files that are loaded, set source.start_from to when that ended{limit}"
+    last = f"the greatest {source.cursor} that is loaded" if source.cursor else "where they end"
+    return f"To go on after them, run `lakeload state {first.name} --set VALUE` with {last}"
+
+
+def _unrelated(first: FirstLoad) -> str:
+    return (
+        f"If none of those rows is in this source, run `lakeload state {first.name} --unrelated`, or add "
+        f"`unrelated_rows: {first.code}` to the sink"
+    )
+
+
+def _shown(record: StreamRecord) -> str:
+    text = record.description
+    text = text if len(text) < 200 else f"{text[:120]}...{text[-77:]}"
+    return text + (f" (ledger in {record.ledger_schema})" if record.ledger_schema else "")

@@ -1,0 +1,1 @@
+"""Commits files to a table, with their ledger entries."""

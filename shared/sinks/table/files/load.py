@@ -1,0 +1,165 @@
+"""Loads one unit of files: each one's rows and its ledger entry in one transaction, or neither."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from shared.common.errors import BadData, FileChanged, FileUnavailable, LostRace, RowsRefused
+from shared.engine.units import RunContext
+from shared.sinks.table.files.grouping import grouped, plain_together
+from shared.sinks.table.files.old_rows import Removal
+from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sinks.table.files.rows import FileRows, SchemaMismatch
+from shared.sinks.table.writer import TableWriter
+from shared.sources.files.change_detector import ChangeDetector
+from shared.sources.files.entries import Change
+from shared.sources.files.load import Decided, FileLoad
+
+
+class UnitLoad(FileLoad):
+    """Writes files to a table, the small ones together and each large one as a stream."""
+
+    def __init__(self, route: FilePipeline, run: RunContext, header: dict[str, Any]) -> None:
+        super().__init__(run, header)
+        self.route, self.ledger, self.shape = route, route.ledger, route.sink.shape()
+
+    def begin_pass(self) -> ChangeDetector:
+        return self.route.detector(self.shape)
+
+    def context(self) -> str:
+        return self.route.context(self.shape)
+
+    def write(self, loads: Sequence[Decided]) -> None:
+        for group in grouped(self._opened(loads)):
+            if group[0].in_memory:
+                self._load_small(group)
+            else:
+                self._load_alone(group[0])
+        self._commit([])
+
+    def commit_moves(self, moves: Sequence[list[Change]]) -> None:
+        self.notes = [change for pair in moves for change in pair]
+        self._commit([])
+
+    def _opened(self, loads: Sequence[Decided]) -> Iterator[FileRows]:
+        reading = self.route.reading(self.run.run_id)
+        parsed = reading.parse_together([source for _, source in loads], self.shape)
+        for (change, source), records in zip(loads, parsed, strict=True):
+            try:
+                yield FileRows(change, source, reading, self.shape, records)
+            except (BadData, FileChanged, FileUnavailable) as error:
+                self.fail(change.file, change.before, error)
+
+    def _load_small(self, queue: list[FileRows]) -> None:
+        """The result is that of loading the files one by one; those that need no change share a commit."""
+        while queue:
+            if (batches := plain_together(queue, self.shape)) is None:
+                ready, queue, batches = self._type_each(queue)
+            else:
+                ready, queue = queue, []
+            try:
+                self._commit(ready, batches)
+            except RowsRefused, BadData, FileChanged:
+                if len(ready) == 1:
+                    self._load_alone(ready[0])
+                else:
+                    self._load_small(ready[: len(ready) // 2])
+                    self._load_small(ready[len(ready) // 2 :])
+            if queue:
+                self._load_alone(queue.pop(0))
+
+    def _type_each(
+        self, queue: list[FileRows]
+    ) -> tuple[list[FileRows], list[FileRows], list[pa.RecordBatch]]:
+        """The files before the first that needs the table changed, the rest, and the former's rows."""
+        ready: list[FileRows] = []
+        batches: list[pa.RecordBatch] = []
+        for index, rows in enumerate(queue):
+            try:
+                batches += [typed.batch for typed in rows.typed(self.shape)]
+            except SchemaMismatch:
+                return ready, queue[index:], batches
+            except BadData as error:
+                self.fail(rows.change.file, rows.change.before, error)
+            else:
+                rows.tally()
+                ready.append(rows)
+        return ready, [], batches
+
+    def _load_alone(self, rows: FileRows) -> None:
+        careful = False
+        try:
+            while True:
+                try:
+                    self._make_room(rows)
+                    self._commit([rows], careful=careful)
+                    return
+                except SchemaMismatch:
+                    if rows.surveyed:
+                        raise LostRace(f"table {self.route.stream.table} changed during the load") from None
+                    rows.survey(whole=True)
+                except RowsRefused as error:
+                    if careful:
+                        raise BadData(f"the database refused it: {error}") from None
+                    careful = True
+        except (BadData, FileChanged, FileUnavailable) as error:
+            self.shape = self.route.sink.shape()
+            self.fail(rows.change.file, rows.change.before, error)
+
+    def _make_room(self, rows: FileRows) -> None:
+        while True:
+            self.shape = before = self.route.sink.shape()
+            wanted = before if rows.is_empty else rows.fit(before)
+            if wanted.widens(before) and not rows.surveyed:
+                rows.survey(whole=True)
+            # The oldest file fixes or widens a column's type, however the files were shared out.
+            elif not (wanted.settling or wanted.widens(before)) or self.run.has_turn():
+                break
+        if wanted.table != before.table and (rows.in_memory or wanted.widens(before)):
+            for _ in rows.typed(
+                wanted, fitted=True
+            ):  # a file that will be set aside must not change the table
+                pass
+        self.shape = self.route.sink.alter(before, wanted)
+
+    def _commit(
+        self,
+        files: Sequence[FileRows],
+        batches: Sequence[pa.RecordBatch] | None = None,
+        *,
+        careful: bool = False,
+    ) -> None:
+        """Commit the notes with these files: typed already, as `batches`, or one that is yet to be."""
+        route, run, shape = self.route, self.run, self.shape
+        changes = [*self.notes, *(rows.change for rows in files)]
+        if not changes:
+            return
+        writes = shape.table is not None and (files or any(change.replaced for change in changes))
+        writer = TableWriter(route.sink, route.evolution, shape) if writes else None
+        removal = writer and Removal(route, writer, shape, changes)
+        run.check()
+        with route.database.transaction() as session:
+            if writer:
+                writer.begin(session)
+            route.ledger.write(session, changes, run.run_id)
+            if writer and removal:
+                removal.before_writing(session)
+                if batches is None and files:
+                    files[0].write(session, writer, run, careful=careful)
+                else:
+                    writer.write(session, batches or [])
+                removal.after_writing(session)
+                for change in changes:
+                    route.guard(run, change)
+            loads = [(rows.change, rows.source) for rows in files]
+            route.ledger.take_claims(session, changes, partial(self.confirm, loads=loads), run.run_id)
+            if batches is None and files:
+                self.detector.complete(*loads[0])
+                route.ledger.complete(session, files[0].change)
+            rejects = [(rows.change, bad) for rows in files for bad in rows.bad]
+            totals = route.record(session, run.run_id, changes, rejects)
+        self.totals += totals
+        self.notes, self.shape = [], replace(shape, settling=frozenset())

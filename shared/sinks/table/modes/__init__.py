@@ -1,0 +1,1 @@
+"""The ways to write a table, a module each."""

@@ -1,0 +1,1 @@
+"""A database as a source: queries, cursors and late rows."""

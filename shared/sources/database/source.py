@@ -1,0 +1,74 @@
+"""What a sink asks of a database source. A source keeps nothing: the sink commits its state with its rows."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+from shared.common.columns import Column
+from shared.common.errors import LakeloadError
+from shared.config.database_source import DatabaseSource
+from shared.databases.base import Batches
+from shared.engine.units import IdempotencyKey, Problem
+from shared.engine.workspace import Workspace
+lazy from shared.sources.database.chunks import SinkMemory
+lazy from shared.sources.database.cursor_source import CursorSource
+lazy from shared.sources.database.relation import Relation
+lazy from shared.sources.database.whole_source import WholeSource
+
+type State = dict[str, Any]  # JSON; what is large is in chunks, which it names
+type Bound = dict[str, Any]  # JSON
+
+FORMAT_VERSION = 2  # of a cursor; in 1, its memory of rows had a fixed size
+
+
+def require_format(state: State) -> None:
+    if state.get("format", FORMAT_VERSION) > FORMAT_VERSION:
+        raise LakeloadError("the watermark was stored by a later release; upgrade lakeload")
+
+
+@dataclass
+class Part:
+    """The rows of one job, which is one commit."""
+
+    columns: tuple[Column, ...]  # may be empty when there are no rows
+    batches: Batches  # each column as `arrow_type` gives it
+    start: datetime  # of the window; both have a time zone
+    end: datetime
+    # These three are set once the batches are exhausted.
+    state: State = field(default_factory=dict)  # equal to the state given when nothing need be stored
+    chunks: Mapping[str, str] = field(default_factory=dict)  # by name, those that only the new state has
+    more: bool = False  # a cap ended the part, so read again with the same bound
+
+
+class RowSource(Protocol):
+    """Shared between threads."""
+
+    relation: Relation
+
+    def bound(self, until: datetime, duty: IdempotencyKey | None = None) -> Bound:
+        """Where a run stops, fixed when it plans, so that a growing source cannot keep it going."""
+
+    def has_new_rows(self, state: State | None) -> bool:
+        """Whether a run would copy something. A row that committed late counts."""
+
+    def read(self, state: State | None, bound: Bound) -> AbstractContextManager[Part]:
+        """The next rows that `state` does not cover. With the state that ended a bound, none come twice."""
+
+    def describe_state(self, state: State | None) -> dict[str, Any]:
+        """For people: `cursor` and `watermark`, each text or None, and whatever else is worth showing."""
+
+    def problems(self, state: State | None) -> list[Problem]:
+        """Lists what a person must look at."""
+
+    def state_at(self, value: str) -> State:
+        """The state in which everything up to this value, itself included, counts as copied."""
+
+
+def open_row_source(workspace: Workspace, name: str, sink: SinkMemory | None = None) -> RowSource:
+    """Opens the source of a pipeline that reads a database. Only with `sink` can it read on from a state."""
+    pipeline = workspace.pipeline(name)
+    assert isinstance(pipeline.source, DatabaseSource)
+    relation = Relation(workspace.database(pipeline.source.connection), name, pipeline)
+    return CursorSource(relation, sink or SinkMemory()) if pipeline.source.cursor else WholeSource(relation)

@@ -1,0 +1,1 @@
+"""Files as a source: discovery, the ledger and change detection."""

@@ -1,0 +1,1 @@
+"""Folders and Azure Storage: listing, reading and writing files."""

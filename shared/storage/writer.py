@@ -1,0 +1,63 @@
+"""Writing to a lake: a file is a draft that no reader sees, until one step publishes all of it."""
+
+import io
+import secrets
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """A finished draft, which any process can publish. `asdict` gives its JSON."""
+
+    id: str
+    path: str
+    replaces: str | None  # the ETag of the file that it is to stand in for
+    blocks: int = 0  # of a blob
+    stamp: str = ""  # of a blob, when its last block was sent; in a folder, what tells it after its rename
+
+
+class Draft(io.RawIOBase):
+    def __init__(self, path: str, replaces: str | None) -> None:
+        self.id, self.path, self.replaces = secrets.token_hex(12), path, replaces
+
+    def writable(self) -> bool:
+        return True
+
+    @abstractmethod
+    def seal(self) -> Sealed:
+        """Once this returns, the content outlives the process."""
+
+    @abstractmethod
+    def discard(self) -> None: ...
+
+
+class LakeWriter(ABC):
+    """A lake's write side, for one stream. Shared between threads; each call may be repeated, by anyone."""
+
+    @abstractmethod
+    def draft(self, path: str, replaces: str | None = None) -> Draft: ...
+
+    @abstractmethod
+    def try_writing(self, folder: str) -> None:
+        """Raises if files cannot be written there, and leaves nothing behind. `folder` ends in a slash."""
+
+    def is_intact(self, sealed: Sealed) -> bool:
+        """Asked before anyone may publish it, where `publish` could take a lost draft for a published one."""
+        return True
+
+    @abstractmethod
+    def publish(self, sealed: Sealed) -> bool:
+        """True if it is or was published, even if a reader has taken it away; False if it never can be."""
+
+    @abstractmethod
+    def withdraw(self, sealed: Sealed) -> None:
+        """Delete the published file, unless another has taken its place."""
+
+    @abstractmethod
+    def forget(self, sealed: Sealed) -> None:
+        """Remove what is left of a draft that nobody will ask about again."""
+
+    @abstractmethod
+    def sweep(self) -> None:
+        """Remove the drafts of writers that died."""

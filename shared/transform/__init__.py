@@ -1,0 +1,1 @@
+"""The stage between reading and writing: columns and their types."""

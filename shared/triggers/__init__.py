@@ -1,0 +1,1 @@
+"""What starts a load, and the queues that share it out."""

@@ -1,0 +1,1 @@
+"""Loads files as their events arrive."""

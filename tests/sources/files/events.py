@@ -1,0 +1,13 @@
+"""What an event does to a pipeline, without a queue."""
+
+from functools import partial
+
+from shared.control.clock import utc_now
+from shared.engine.drivers import loader_for, with_retries
+from shared.engine.units import RunContext
+
+
+def on_event(project, *paths):
+    loader, run = loader_for(project.workspace, "orders"), RunContext("event", utc_now())
+    for unit in loader.plan_paths(paths):
+        with_retries(project.workspace, partial(loader.load, unit, run))
