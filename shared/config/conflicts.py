@@ -25,15 +25,15 @@ def _place(config: Config, pipeline: Pipeline) -> tuple[object, ...]:
 
 
 def _conflict(first: str, one: Pipeline, second: str, other: Pipeline) -> str | None:
-    if "replace" in (one.sink.mode, other.sink.mode):
+    if one.sink.traits.replaces or other.sink.traits.replaces:
         return (
-            replace_conflict(first, second) if one.sink.mode == "replace" else replace_conflict(second, first)
+            replace_conflict(first, second) if one.sink.traits.replaces else replace_conflict(second, first)
         )
     ours, theirs = one.source, other.source
     # Namesakes from two schemas, which `{table}` has sent to one place. Their keys mean different things.
     if (
         ":" in first + second
-        and "upsert" in (one.sink.mode, other.sink.mode)
+        and (one.sink.traits.merges or other.sink.traits.merges)
         and isinstance(ours, DatabaseSource)
         and isinstance(theirs, DatabaseSource)
         and ours.connection == theirs.connection

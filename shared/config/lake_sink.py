@@ -47,11 +47,11 @@ class LakeSink(SinkOptions):
 
     @model_validator(mode="after")
     def _path_suits_the_mode(self) -> Self:
-        if self.mode == "append" and self.path.lower().endswith((".parquet", ".csv")):
+        if self.traits.adds and self.path.lower().endswith((".parquet", ".csv")):
             raise ValueError(
                 "`path` is a folder, in which lakeload names the files; end it with /, or set mode: replace"
             )
-        if self.mode == "replace" and self.format != "copy":
+        if self.traits.replaces and self.format != "copy":
             if not self.path.lower().endswith(f".{self.format}"):
                 raise ValueError(f"with mode: replace, `path` names one {self.format} file: x.{self.format}")
             if "file_size" in self.model_fields_set:
@@ -63,7 +63,7 @@ class LakeSink(SinkOptions):
             if self.format == "copy":
                 raise ValueError("format: copy is for files; write a database's rows as parquet or csv")
             return
-        if self.mode == "replace" or "file_size" in self.model_fields_set:
+        if self.traits.replaces or "file_size" in self.model_fields_set:
             raise ValueError(
                 "each source file becomes one file in the lake; remove the sink's `mode` and `file_size`"
             )

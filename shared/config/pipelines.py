@@ -85,7 +85,7 @@ class Pipeline(Runnable):
     ) -> None:
         if isinstance(sink, LakeSink):
             sink.check_source(source, bool(extras))
-        if sink.mode == "replace":
+        if sink.traits.replaces:
             partial = ("cursor", "max_rows", "window", "max_files", "start_from")
             if option := next((name for name in partial if getattr(source, name, None) is not None), None):
                 raise ValueError(

@@ -1,4 +1,4 @@
-"""What pipelines and sequences have in common."""
+"""What pipelines and sequences have in common: a schedule, and a webhook for failures."""
 
 from typing import Literal
 
@@ -8,15 +8,6 @@ from shared.config.base import Model
 from shared.config.cron import Cron
 from shared.config.settings import Setting
 from shared.config.timezones import TimeZone
-
-
-class Runnable(Model):
-    schedule: Cron | None = None
-    """A cron expression: five fields, or six with the seconds first."""
-    timezone: TimeZone = "UTC"
-    """An IANA or Windows name, for the schedule, for dates in paths and for `retain`."""
-    on_failure: Webhook | None = None
-    """Takes the place of the file's own on_failure."""
 
 
 class Webhook(Model):
@@ -32,3 +23,12 @@ class Webhook(Model):
                 'a webhook\'s address is a secret; put it in a setting, and write "${NAME}" here'
             )
         return url
+
+
+class Runnable(Model):
+    schedule: Cron | None = None
+    """A cron expression: five fields, or six with the seconds first."""
+    timezone: TimeZone = "UTC"
+    """An IANA or Windows name, for the schedule, for dates in paths and for `retain`."""
+    on_failure: Webhook | None = None
+    """Takes the place of the file's own on_failure."""

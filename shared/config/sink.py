@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, WithJsonSchema
 
 from shared.config.base import Model, OneOrMore
+from shared.config.modes import MODE_TRAITS, ModeTraits
 
 _SHARE = r"^(?:(100|\d\d?(?:\.\d+)?) ?%|([01](?:\.0+)?|0?\.\d+))$"
 
@@ -23,9 +24,15 @@ Share = Annotated[
 
 class SinkOptions(Model):
     connection: str
+    mode: str = "append"
     max_shrink: Share = 0.5
     """How much of 100 rows or more a replace or a correction may remove. Only 100% lets it leave none."""
     carry_over: OneOrMore = ()
     """After an edit, goes on from the earlier ledger or watermark. `lakeload check` gives the code."""
     unrelated_rows: OneOrMore = ()
     """Says that the rows already in the sink are not this pipeline's. `lakeload check` gives the code."""
+
+    @property
+    def traits(self) -> ModeTraits:
+        """Tell what the sink's mode does."""
+        return MODE_TRAITS[self.mode]

@@ -47,7 +47,7 @@ class TableSink(SinkOptions):
 
     @model_validator(mode="after")
     def _orders_only_upserts(self) -> Self:
-        if self.order_by and self.mode != "upsert":
+        if self.order_by and not self.traits.merges:
             raise ValueError("order_by applies to upsert only; add mode: upsert, or remove it")
         return self
 

@@ -50,7 +50,7 @@ def _of_rows(workspace: Workspace, name: str, start: str | None, end: str | None
     effects = [
         f"Copy again the rows with {cursor} from {start or 'the first'} to {end or 'the watermark'}.",
         f"They are merged into table {table}."
-        if loader.stream.sink.mode == "upsert"
+        if loader.stream.sink.traits.merges
         else f"The rows of that range in table {table} are deleted, in the same transaction.",
     ]
 
@@ -93,10 +93,10 @@ def _of_files(
         )
     if copies := sum(entry.is_copy for _, entry in known):
         effects.append(f"Some repeat a loaded file ({copies:,}); their rows are loaded a second time.")
-    if (mode := ledger.discovery.pipeline.sink.mode) == "replace":
+    if (mode := ledger.discovery.pipeline.sink.traits).replaces:
         effects.append("The sink's mode is replace, so all the other files are loaded again too.")
     if (
-        mode == "upsert"
+        mode.merges
         and isinstance(ledger, TableLedger)
         and (rivals := _rivals(route_of(workspace, name), known))
     ):
@@ -147,7 +147,7 @@ def _moment(text: str, timezone: str, *, last: bool = False) -> datetime:
 
 def _require_findable(route: FilePipeline, entries: Sequence[Entry]) -> None:
     shape = route.sink.shape()
-    if route.evolution.sink.mode != "append" or shape.has_file_column:
+    if not route.evolution.sink.traits.adds or shape.has_file_column:
         return
     for entry in entries:
         content = was_read(entry)

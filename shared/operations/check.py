@@ -219,19 +219,19 @@ def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
     wanted = database.table_name(sink.table)
     is_new = _has_no_file_yet(database)
     table = None if is_new else _described(database, wanted)
-    if sink.mode == "upsert" and not sink.key and _lacks_source_key(workspace, name):
+    if sink.traits.merges and not sink.key and _lacks_source_key(workspace, name):
         SchemaEvolution(database, wanted, sink).key(TableSchema(table))
     if is_new:
         return f"table {wanted} will be created"
     origin_of(workspace, name).check()
     if loads_files_into_table(workspace, name):
         route = route_of(workspace, name)
-        if (shape := route.sink.shape()).table and sink.mode == "upsert":
+        if (shape := route.sink.shape()).table and sink.traits.merges:
             route.evolution.key(shape)
             route.evolution.order_by(shape)
     else:
         loader_for(workspace, name)  # it refuses a sink at odds with another pipeline's
-    if sink.mode == "upsert":
+    if sink.traits.merges:
         permissions.try_staging(database)
     if table is None:
         permissions.try_creating(database, wanted.schema, f"table {wanted}")

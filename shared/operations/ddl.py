@@ -114,7 +114,7 @@ def _sink(script: Script, workspace: Workspace, name: str, sink: TableSink) -> N
     script.grant(table.name if table else wanted, [*sink_rights(workspace.pipeline(name)), "DELETE"])
     if script.dialect == "mssql" and table and any(each.identity for each in table.columns):
         script.comment(f"If {name} fills the identity column of {wanted}, grant also ALTER on that table.")
-    if sink.mode == "upsert":
+    if sink.traits.merges:
         script.grant_staging()
         route = loader.route if isinstance(loader, TableFileLoader) else None
         if table and route and (keys := Merge(route.sink, route.evolution, TableSchema(table)).keys_table):

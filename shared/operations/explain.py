@@ -120,7 +120,7 @@ def _verdict(
         return Verdict.WAITING, "it was written again after a run last saw it"
     if (start := discovery.start_from) and file.modified < start and not ledger.has_begun():
         return Verdict.SKIPPED, f"it is older than start_from, {start.isoformat()}"
-    if discovery.pipeline.sink.mode == "replace" and isinstance(ledger, TableLedger):
+    if discovery.pipeline.sink.traits.replaces and isinstance(ledger, TableLedger):
         return Verdict.WAITING, "no snapshot has it yet, and one file that is set aside holds back the rest"
     return Verdict.WAITING, "no run has taken it yet"
 

@@ -99,7 +99,7 @@ def own_table_rights(definition: Definition) -> Sequence[str]:
 def sink_rights(pipeline: Pipeline) -> list[str]:
     """What its loads cannot do without."""
     assert isinstance(pipeline.sink, TableSink)
-    mode = pipeline.sink.mode
+    mode = pipeline.sink.traits
     replaces = getattr(pipeline.source, "on_overwrite", None) == "replace"
-    deletes = mode != "append" or replaces or pipeline.sink.retain is not None
-    return ["SELECT", "INSERT", *["UPDATE"] * (mode == "upsert"), *["DELETE"] * deletes]
+    deletes = not mode.adds or replaces or pipeline.sink.retain is not None
+    return ["SELECT", "INSERT", *["UPDATE"] * (mode.merges), *["DELETE"] * deletes]

@@ -67,7 +67,7 @@ def set_watermark(workspace: Workspace, name: str, value: str) -> Proposal:
         f"Move the watermark of {name} from {old or 'nothing'} to {new}.",
         "No run copies a row at or below it, and the next run copies every row above it.",
     ]
-    if old and workspace.pipeline(name).sink.mode == "append":
+    if old and workspace.pipeline(name).sink.traits.adds:
         effects.append(f"A row above it that was copied before is then there twice{_instead(loader)}.")
     return proposal_between_runs(workspace, [name], effects, partial(_set_state, workspace, name, state))
 
@@ -85,7 +85,7 @@ def _instead(loader: RowLoader | LakeRowLoader) -> str:
 
 def reset(workspace: Workspace, name: str) -> Proposal:
     """As before the first run. No row is deleted."""
-    appends = workspace.pipeline(name).sink.mode == "append"
+    appends = workspace.pipeline(name).sink.traits.adds
     if not reads_files(workspace, name):
         loader = row_loader(workspace, name)
         old = loader.source.describe_state(loader.state())["watermark"]
@@ -129,7 +129,7 @@ def _refuse_duplicates(route: FilePipeline, paths: Sequence[str] | None) -> None
     """Where the table shows that rows would be doubled."""
     with route.database.transaction(read_only=True) as session:
         table = session.describe(route.stream.table)
-    if route.evolution.sink.mode != "append" or table is None or table.column(FILE_COLUMN) is None:
+    if not route.evolution.sink.traits.adds or table is None or table.column(FILE_COLUMN) is None:
         return
     held = rows_by_load(route)
     loads = (load for load in loads_of(route) if paths is None or load.path in paths)
@@ -148,7 +148,7 @@ def forget(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
     if unknown := [path for path in paths if path not in entries]:
         raise ConfigError(f"The ledger of {name} has no {unknown[0]}; `lakeload explain PATH` tells why")
     effects = [f"Forget these files, so that the next run of {name} loads them as new:", *listing(paths)]
-    if any(entry.content for entry in entries.values()) and ledger.discovery.pipeline.sink.mode == "append":
+    if any(entry.content for entry in entries.values()) and ledger.discovery.pipeline.sink.traits.adds:
         effects.append("Nothing is deleted: whatever is left of what they gave is then there twice.")
     if isinstance(ledger, TableLedger):
         _refuse_duplicates(route_of(workspace, name), paths)
@@ -169,7 +169,7 @@ def skip(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:
         if entry and (entry.status, entry.etag) == (Status.LOADED, files[path].etag):
             raise ConfigError(f"{path} is loaded, so there is nothing to skip")
     effects = [f"Give up on these files of {name}; a new version of one is loaded as usual:", *listing(paths)]
-    if ledger.discovery.pipeline.sink.mode == "replace":
+    if ledger.discovery.pipeline.sink.traits.replaces:
         effects.append("The next snapshot is without them.")
     elif any(map(was_read, entries.values())):
         effects.append("What was loaded from their earlier versions stays.")

@@ -69,13 +69,13 @@ def _appended(
 
 
 def _check_table(sink: TableSide, loader: RowLoader, audit: Audit) -> None:
-    source, mode = _side(loader, audit), sink.options.mode
+    source, mode = _side(loader, audit), sink.options.traits
     fitting = RowTyping(loader.relation, _Unaltered(loader.stream), source.columns, "")
     evolution, spelt = (
         fitting.evolution,
         {each.source.casefold(): each.column.name for each in fitting.targets},
     )
-    upsert, copy = mode == "upsert", spelt.get((source.options.cursor or "").casefold())
+    upsert, copy = mode.merges, spelt.get((source.options.cursor or "").casefold())
     own_key = [spelt.get(name.casefold(), name) for name in loader.relation.key]
     key, order = (
         (evolution.key(sink.shape), evolution.order_by(sink.shape)) if upsert else (own_key or sink.key, ())
@@ -96,9 +96,9 @@ def _check_table(sink: TableSide, loader: RowLoader, audit: Audit) -> None:
     else:
         layout = _appended(columns, key, source, copy)
     causes = Causes(source, sink, layout, _written(sink, source, is_unique={*key} == {*own_key}), audit)
-    if source.options.is_dated and (mode == "replace" or not audit.deep):
+    if source.options.is_dated and (mode.replaces or not audit.deep):
         causes.check_count(sink.count())
-        audit.not_checked(_LAST_WINDOW if mode == "replace" else NEEDS_DEEP)
+        audit.not_checked(_LAST_WINDOW if mode.replaces else NEEDS_DEEP)
         return
     cursor_copy = source.cursor and loader.copy_of(source.cursor, sink.table)
 
@@ -109,23 +109,21 @@ def _check_table(sink: TableSide, loader: RowLoader, audit: Audit) -> None:
         for batch in sink.batches(columns):
             yield from source.held(batch, cursor_copy)
 
-    causes.report(
-        compare(layout, Rules(upsert, repeats=mode == "append" and not source.is_incremental), both)
-    )
+    causes.report(compare(layout, Rules(upsert, repeats=mode.adds and not source.is_incremental), both))
 
 
 def _written(sink: TableSide, source: DatabaseSide, *, is_unique: bool) -> Written:
-    mode = sink.options.mode
-    total = sink.last_commit() if mode == "replace" else sink.committed()
+    mode = sink.options.traits
+    total = sink.last_commit() if mode.replaces else sink.committed()
     # A backfill writes a cursor's rows again, and its commit counts them again.
     least = 0 if sink.removed or source.cursor else total
-    if mode == "upsert":
+    if mode.merges:
         least = sink.last_commit() if is_unique and not sink.removed and not source.is_incremental else 0
-    return Written(least, total, is_sum=mode != "upsert")
+    return Written(least, total, is_sum=not mode.merges)
 
 
 def _check_lake(sink: LakeSide, loader: LakeRowLoader, audit: Audit) -> None:
-    replaces = sink.options.mode == "replace"
+    replaces = sink.options.traits.replaces
     files, count = (_snapshot if replaces else _parts)(sink, loader, audit)
     if not audit.deep:
         audit.not_checked("the rows in the files that were written; --deep compares them")

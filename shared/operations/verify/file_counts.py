@@ -27,7 +27,7 @@ class Load:
 
 def loads_of(route: FilePipeline) -> list[Load]:
     """List the loads of the whole stream. A version that was replaced has no rows."""
-    replaces = route.evolution.sink.mode == "replace"
+    replaces = route.evolution.sink.traits.replaces
     left_out = (Status.SKIPPED, Status.GONE) if replaces else ()
     loads = [
         Load(each.path, content.rows_id, content.rows_path, content.row_count)

@@ -94,7 +94,7 @@ class FileSide:
 
     def _would_load(self, file: LakeFile, loaded: Content) -> bool:
         """Whether a run takes this new version without a question."""
-        if self.discovery.source.on_overwrite or self.pipeline.sink.mode == "replace":
+        if self.discovery.source.on_overwrite or self.pipeline.sink.traits.replaces:
             return True
         if file.size <= loaded.content_size:
             return False

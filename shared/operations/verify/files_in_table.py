@@ -31,7 +31,7 @@ def check_files_in_table(workspace: Workspace, source: FileSide, audit: Audit) -
     if route.sink.shape().table is None or route.stream.read() is None:
         return
     sink, loads = TableSide(workspace, route.sink), loads_of(route)
-    is_counted = sink.options.mode != "upsert"
+    is_counted = not sink.options.traits.merges
     if audit.deep:
         _Values(route, source, sink, loads, audit).check()
     elif not is_counted:
@@ -65,7 +65,7 @@ class _Values:
     ) -> None:
         self.route, self.source, self.sink, self.audit = route, source, sink, audit
         self.all_loads = [load for load in loads if load.rows]
-        self.upsert, self.files = sink.options.mode == "upsert", TypedFiles(route, source, sink.shape)
+        self.upsert, self.files = sink.options.traits.merges, TypedFiles(route, source, sink.shape)
         self.loads = self.files.readable(self.all_loads)  # each one's origin is its place here, from 1
         self.by_id = self.upsert or sink.shape.has_file_column
         has_paths = not self.by_id and all(load.rows_path is not None for load in self.all_loads)

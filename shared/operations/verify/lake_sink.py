@@ -47,14 +47,14 @@ class LakeSide:
     def files(self) -> dict[str, LakeFile]:
         """List what a reader of the sink's folder would find, by path."""
         template, is_data = self.destination.template, Pattern("**").matches
-        fits = re.compile(any_date_pattern(template) + (".+" if self.options.mode == "append" else ""))
+        fits = re.compile(any_date_pattern(template) + (".+" if self.options.traits.adds else ""))
         found = self.lake.files(template.partition("{")[0])
         return {file.path: file for file in found if fits.fullmatch(file.path) and is_data(file.path)}
 
     @cached_property
     def has_other_writers(self) -> bool:
         """Tell whether the configuration or the records say that some files come from elsewhere."""
-        if self.options.mode == "replace":
+        if self.options.traits.replaces:
             return False
         workspace, registry = self._workspace, origin_of(self._workspace, self._name).registry
         ours = _fixed_part(self.options)

@@ -38,12 +38,12 @@ class TableSide:
         with self.database.transaction(read_only=True) as session:
             self.removed = removed_by_retain(self.stream, session)
             streams = self.stream.own.select(session, STREAMS, "table_key = ?", [self.stream.table_key])
-        self.is_shared = len(streams) > 1 and self.options.mode != "replace"
+        self.is_shared = len(streams) > 1 and not self.options.traits.replaces
 
     @property
     def is_all_ours(self) -> bool:
         """Tell whether each row is known to come from this stream."""
-        return self.options.mode == "replace" or (self.shape.created and not self.is_shared)
+        return self.options.traits.replaces or (self.shape.created and not self.is_shared)
 
     @property
     def has_other_writers(self) -> bool:

@@ -28,7 +28,7 @@ class Destination:
         self.guard = ShrinkGuard(name, self.sink.max_shrink)
         self.lake = workspace.lake(self.sink.connection)
         path = plain_path(self.sink.path)
-        self.template = f"{path}/" if path and self.sink.mode == "append" else path
+        self.template = f"{path}/" if path and self.sink.traits.adds else path
         self.stream = origin_of(workspace, name).stream
         self.lake_writer = open_writer(self.lake, self.stream)
         self.outbox = Outbox(workspace.store, self.lake_writer, self.stream)

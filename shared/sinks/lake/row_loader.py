@@ -69,7 +69,7 @@ class LakeRowLoader:
                         break
                 self.memory.write(checkpoint, state, part.state, part.chunks)
                 state, more = part.state, part.more
-            replaces = self.destination.sink.mode == "replace" and state != known["state"]
+            replaces = self.destination.sink.traits.replaces and state != known["state"]
             counted = self._guard(run, known, job.rows) if replaces else {}
             files = job.sealed()
             run.check()
@@ -142,14 +142,14 @@ class _Job:
             self._place = place
             # A file of several windows rather ends with one of them than leave a scrap for the next.
             self._write(batches, self._sink.file_size * (2 if joins else 1))
-        if self._sink.mode == "replace" and not self.rows and part.state != state:
+        if self._sink.traits.replaces and not self.rows and part.state != state:
             self._empty_file(part)
         return True
 
     def _write(self, batches: Iterable[pa.RecordBatch], limit: int) -> None:
         for batch in batches:
             for piece in pieces(batch, self._slice):
-                if self._open and self._sink.mode == "append" and self._open.writer.size >= limit:
+                if self._open and self._sink.traits.adds and self._open.writer.size >= limit:
                     self.sealed()
                     limit = self._sink.file_size
                 self._open = self._open or self._begin()
@@ -168,7 +168,7 @@ class _Job:
             raise LakeloadError(
                 f"One job would write more than {MAX_FILES:,} files; raise sink.file_size, or set max_rows"
             )
-        if self._sink.mode == "replace":
+        if self._sink.traits.replaces:
             present = self._destination.lake.stat(path)
             replaces = present.etag if present else None
         else:

@@ -164,18 +164,18 @@ class FirstLoad:
         """Whether loading the source again could change what the sink holds."""
         source, sink = self.source, self.sink
         if not isinstance(source, FileSource):
-            return sink.mode == "append" and bool(source.cursor or source.is_dated)
+            return sink.traits.adds and bool(source.cursor or source.is_dated)
         if isinstance(sink, LakeSink):
             return source.latest_folder is None
         # Files that were copied have new dates, by which an old row could win.
-        return sink.mode == "append" or (sink.mode == "upsert" and not sink.order_by)
+        return sink.traits.adds or (sink.traits.merges and not sink.order_by)
 
     @property
     def _minds_other_rows(self) -> bool:
         """An upsert merges with them, and a file that would take another's name in a lake is set aside."""
         if isinstance(self.sink, LakeSink) and self.reads_files:
             return FIELD.search(self.sink.path) is not None
-        return self.sink.mode == "append"
+        return self.sink.traits.adds
 
     def can_continue(self, record: StreamRecord) -> bool:
         """Tell whether an earlier stream's state is of this source's kind, and of this sink's format."""
@@ -217,8 +217,8 @@ class FirstLoad:
     def question(self) -> str | None:
         """Word why the load must not begin, if it must not."""
         for name in self._rivals:
-            if self.sink.mode == "replace" or self.workspace.pipeline(name).sink.mode == "replace":
-                pair = (self.name, name) if self.sink.mode == "replace" else (name, self.name)
+            if self.sink.traits.replaces or self.workspace.pipeline(name).sink.traits.replaces:
+                pair = (self.name, name) if self.sink.traits.replaces else (name, self.name)
                 raise ConfigError(replace_conflict(*pair))
         if self.says_unrelated or not self._is_at_risk or self.inherited():
             return None

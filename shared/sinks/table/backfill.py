@@ -35,7 +35,7 @@ def backfill(loader: RowLoader, start: str | None, end: str | None, run: RunCont
     if not asked:
         raise ConfigError(f"the range ends at {end}, before its start at {start}")
     ranges = common(asked, source.progress(seen.state, cursor).covered)  # the next run brings the rest
-    make_way = None if loader.stream.sink.mode == "upsert" else _removal(loader, cursor, ranges)
+    make_way = None if loader.stream.sink.traits.merges else _removal(loader, cursor, ranges)
     with source.read_again(seen.state, reader, ranges) as part:
         return loader.commit(part, seen, run, make_way)
 

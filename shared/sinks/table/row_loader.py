@@ -36,7 +36,7 @@ class RowLoader:
         description = f"rows of {self.relation.label}"
         if run.dry_run:
             state = self.state()
-            if not self.source.has_new_rows(state) and self.stream.sink.mode != "replace":
+            if not self.source.has_new_rows(state) and not self.stream.sink.traits.replaces:
                 return []
             watermark = self.source.describe_state(state)["watermark"]
             description += f" after {watermark}" if watermark else ""
@@ -61,7 +61,7 @@ class RowLoader:
         """`make_way` removes rows beforehand, and gives what checks the number that were then written."""
         stream, database = self.stream, self.stream.database
         first = list(itertools.islice(part.batches, 1))
-        replaces = stream.sink.mode == "replace"
+        replaces = stream.sink.traits.replaces
         if not part.columns or not (first or replaces or make_way or not (seen and seen.state)):
             self._note(part, seen)
             return Totals()

@@ -48,11 +48,11 @@ class RowTyping:
         options, key = sink.stream.sink, self.relation.key
         cursor = (self.relation.source.cursor or "").casefold()
         # An append keeps each version of a row, unless a row has only one place in the cursor's order.
-        keyed = options.mode != "append" or cursor in map(str.casefold, key)
+        keyed = not options.traits.adds or cursor in map(str.casefold, key)
         declared = {name: type for name, type in types.items() if type.kind is not Kind.UNKNOWN}
         evolution = SchemaEvolution(sink.database, sink.stream.table, options, declared, key if keyed else ())
         copied = next((name for name in self.types if name.casefold() == cursor), None)
-        if options.mode == "upsert" and not options.order_by and copied:
+        if options.traits.merges and not options.order_by and copied:
             matched = options.key or (shape.table and shape.table.key) or key
             repeats = not key or set(map(str.casefold, matched)) != set(map(str.casefold, key))
             if repeats and (shape.table is None or evolution.column(shape.table, copied)):

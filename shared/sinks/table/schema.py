@@ -126,7 +126,7 @@ class SchemaEvolution:
             raise BadData(BadRow(reason, column=header))
 
     def _new_key(self, types: Mapping[str, ColumnType]) -> tuple[str, ...]:
-        if not (self.sink.mode == "upsert" or self.sink.key or self.source_key):
+        if not (self.sink.traits.merges or self.sink.key or self.source_key):
             return ()
         return self.key(self._draft(types))
 
@@ -142,7 +142,7 @@ class SchemaEvolution:
         """A database keeps a key unique only within a partition."""
         if not key or column in key:
             return key
-        if self.sink.mode != "upsert" and not self.sink.key:
+        if not self.sink.traits.merges and not self.sink.key:
             return ()  # the source's, which nothing needs; with the date in it, it would refuse nulls
         raise ConfigError(
             f"sink.partition_by: a partitioned table's key must include {column!r}, and ({', '.join(key)}) "
@@ -190,7 +190,7 @@ class SchemaEvolution:
     def targets(self, shape: TableSchema, headers: Iterable[str]) -> list[Target]:
         """Where each header's values go. Raises BadData if the table cannot take rows with just these."""
         assert shape.table is not None
-        upsert = self.sink.mode == "upsert"
+        upsert = self.sink.traits.merges
         required = self.key(shape) if upsert else ()
         sources: dict[str, str] = {}
         for header in headers:

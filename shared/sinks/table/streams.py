@@ -108,7 +108,7 @@ class Stream:
 
     def record_commit(self, session: Session, run_id: str, totals: Totals, *, removed: bool = False) -> None:
         """A commit is owed post_sql if it wrote rows, or `removed` some."""
-        changed = totals.rows or removed or self.sink.mode == "replace"
+        changed = totals.rows or removed or self.sink.traits.replaces
         counts = {"file_count": totals.files, "row_count": totals.rows, "bad_rows": totals.bad_rows}
         row = {"commit_id": new_id(), "stream": self.id, "run_id": run_id, "recorded_at": timestamp()}
         self.own.insert(session, COMMITS, [{**row, **counts, "owed": _debt(self.sink) if changed else 0}])

@@ -17,14 +17,14 @@ class TableWriter:
 
     def __init__(self, sink: SinkTable, evolution: SchemaEvolution, shape: TableSchema) -> None:
         assert shape.table is not None
-        self.sink, self.shape, self.table, self.mode = sink, shape, shape.table, evolution.sink.mode
-        self.merge = Merge(sink, evolution, shape) if self.mode == "upsert" else None
+        self.sink, self.shape, self.table, self.traits = sink, shape, shape.table, evolution.sink.traits
+        self.merge = Merge(sink, evolution, shape) if self.traits.merges else None
         self.superseded: Sequence[int] = ()
         if self.merge:
             self.merge.prepare()
 
     def begin(self, session: Session) -> None:
-        self.sink.pin(session, self.shape, alone=self.mode != "append")
+        self.sink.pin(session, self.shape, alone=not self.traits.adds)
 
     def write(self, session: Session, batches: Iterable[pa.RecordBatch]) -> int:
         """Return how many rows were given. The batches may differ in their columns."""

@@ -25,7 +25,7 @@ class FormattedWindows:
         fields = [each for each in SQL_FIELD.finditer(query) if each[1].startswith("window_")]
         names = {each[1] for each in fields}
         starts = [each for each in fields if each[1] == "window_start"] or fields
-        if relation.pipeline.sink.mode != "append" or not fields or not all(each[2] for each in starts):
+        if not relation.pipeline.sink.traits.adds or not fields or not all(each[2] for each in starts):
             return None
         if len(names) > 1 and len({each[2] for each in fields}) == 1:  # one ends where the next starts
             return None

@@ -34,7 +34,7 @@ class Relation:
         self.database, self.name, self.pipeline, self.source = database, name, pipeline, pipeline.source
         self.zone = zone(pipeline.timezone)
         self.label = self.source.table or self.source.procedure or "the query"
-        self.upserts = pipeline.sink.mode == "upsert"
+        self.upserts = pipeline.sink.traits.merges
         self._table: Table | None = None
 
     @property

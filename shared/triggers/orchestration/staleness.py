@@ -41,4 +41,4 @@ def builds_on(workspace: Workspace, dataset: str, step: Step, earlier: str, earl
     written = other.sink.connection if isinstance(other, Pipeline) else other.sql.connection
     connections = workspace.config.connections
     reads_it = connections[later.source.connection] == connections[written]
-    return reads_it and later.sink.mode != "append"
+    return reads_it and not later.sink.traits.adds

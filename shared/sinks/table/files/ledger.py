@@ -200,7 +200,7 @@ class TableLedger(FileLedger):
     def could_change(self, original: Content, file: LakeFile) -> bool:
         """Tell whether another file lies between the two, and has taken any of the original's keys."""
         place = self.precedences([original.rows_id or 0]).get(original.rows_id or 0)
-        if self._state.sink.mode != "upsert" or place is None:
+        if not self._state.sink.traits.merges or place is None:
             return True
         between = (
             f"SELECT 1 FROM {self.own.name(HISTORY)} WHERE stream = ? AND action IN ({marks(LOADS)}) "

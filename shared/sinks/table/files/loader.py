@@ -23,7 +23,7 @@ class TableFileLoader(FileLoader):
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.workspace, self.route = workspace, FilePipeline(workspace, name)
         super().__init__(self.route.ledger)
-        self.replaces = self.route.evolution.sink.mode == "replace"
+        self.replaces = self.route.evolution.sink.traits.replaces
         self.parallel = self.route.database.max_writers or self.route.pipeline.max_parallel
 
     def context(self) -> str:
@@ -65,7 +65,7 @@ class TableFileLoader(FileLoader):
         """Do what follows a run's units, and return what is set aside."""
         if not self.replaces:
             self.end_holds(run)
-        if self.route.evolution.sink.mode == "upsert":
+        if self.route.evolution.sink.traits.merges:
             self._merge_again(run)
         finish_table(self.route.sink, run)
         self.discovery.finish(run)

@@ -49,7 +49,7 @@ class FilePipeline:
 
     def detector(self, shape: TableSchema) -> ChangeDetector:
         """Make the change detector for the table as it is, or as it will be created."""
-        to_be_ours, upsert = shape.table is None, self.evolution.sink.mode == "upsert"
+        to_be_ours, upsert = shape.table is None, self.evolution.sink.traits.merges
         return ChangeDetector(
             self.name,
             self.stream.id,

@@ -78,7 +78,7 @@ class Reading:
 
     def unlike_null(self, shape: TableSchema) -> frozenset[str]:
         """The columns for which it matters whether they are given null or left out."""
-        upsert, columns = self.evolution.sink.mode == "upsert", shape.table.columns if shape.table else ()
+        upsert, columns = self.evolution.sink.traits.merges, shape.table.columns if shape.table else ()
         return frozenset(each.name for each in columns if each.has_default or upsert)
 
     def parse_together(
