@@ -10,13 +10,13 @@ from shared.cli.run import say_run
 from shared.common.errors import ConfigError
 from shared.control.runs import RunStatus
 from shared.engine.workspace import Workspace
+lazy from shared.drivers import file_backfill as backfilling
+lazy from shared.engine.proposals import Proposal
 lazy from shared.operations import accept as accepting
-lazy from shared.operations import backfill as backfilling
 lazy from shared.operations import carry_over as answering
 lazy from shared.operations import run_control
 lazy from shared.operations import state as states
 lazy from shared.operations.arguments import pipeline_names
-lazy from shared.operations.proposals import Proposal
 
 PipelineArgument = Annotated[str, typer.Argument(help="A pipeline.")]
 YesOption = Annotated[bool, typer.Option("--yes", help="Go ahead without asking.")]

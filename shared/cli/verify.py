@@ -8,8 +8,8 @@ from shared.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, NamesArg
 from shared.common.presentation import cell_text, counted
 from shared.engine.workspace import Workspace
 lazy from shared.operations import explain as explaining
+lazy from shared.operations import verify as verifying
 lazy from shared.operations.arguments import pipeline_names
-lazy from shared.operations.verify import pipeline as verifying
 
 
 def verify(

@@ -12,10 +12,10 @@ from shared.config.sql_pipeline import SqlPipeline
 from shared.engine.units import Loader, RunContext
 from shared.engine.workspace import Workspace
 from shared.sinks.provenance.origin import origin_of
-lazy from shared.sinks.lake.file_loader import LakeFileLoader
-lazy from shared.sinks.lake.row_loader import LakeRowLoader
-lazy from shared.sinks.table.files.loader import TableFileLoader
-lazy from shared.sinks.table.row_loader import RowLoader
+lazy from shared.sinks.lake.file_target import LakeFileLoader
+lazy from shared.sinks.lake.row_target import LakeRowLoader
+lazy from shared.sinks.table.files.target import TableFileLoader
+lazy from shared.sinks.table.row_target import RowLoader
 lazy from shared.sinks.table.sql_step import SqlStep
 
 _RACES = 25

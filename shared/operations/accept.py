@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from shared.common.errors import ConfigError
 from shared.control.runs import Run, RunStatus
 from shared.engine.lifecycle import begin_run
+from shared.engine.proposals import Proposal, under_way
 from shared.engine.runner import execute_run
 from shared.engine.units import ACCEPTED
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import lake_path
 from shared.operations.ledgers import ledger_of, reads_files
-from shared.operations.proposals import Proposal, under_way
 from shared.operations.run_control import retry
 from shared.sinks.shrink_guard import ACCEPT_COMMAND
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from shared.common.errors import ConfigError
+from shared.engine.proposals import Proposal, listing, proposal_between_runs
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import pipeline_names
-from shared.operations.proposals import Proposal, listing, proposal_between_runs
 from shared.sinks.provenance.origin import Origin, origin_of
 
 

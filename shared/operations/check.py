@@ -23,13 +23,13 @@ from shared.databases.tables import Table, TableName
 from shared.engine.drivers import loader_for
 from shared.engine.table_sets import dataset_names
 from shared.engine.workspace import Workspace
-from shared.operations import permissions
 from shared.operations.ledgers import loads_files_into_table, route_of
-from shared.operations.permissions import ledger_connections, sink_rights
-from shared.sinks.lake.file_loader import LakeFileLoader
-from shared.sinks.lake.row_loader import LakeRowLoader
+from shared.sinks.lake.file_target import LakeFileLoader
+from shared.sinks.lake.row_target import LakeRowLoader
 from shared.sinks.provenance.origin import origin_of
+from shared.sinks.table import permissions
 from shared.sinks.table.own_tables import own_tables
+from shared.sinks.table.permissions import ledger_connections, sink_rights
 from shared.sinks.table.schema import SchemaEvolution, TableSchema
 from shared.sources.database.source import open_row_source
 from shared.sources.files.discovery import discover

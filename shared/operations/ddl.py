@@ -9,17 +9,17 @@ from shared.common.redaction import describe_error
 from shared.config.database_source import DatabaseSource
 from shared.config.pipelines import Pipeline
 from shared.config.table_sink import TableSink
+from shared.databases.ddl_script import Script
 from shared.databases.tables import TableName
 from shared.engine.drivers import loader_for
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import pipeline_names
-from shared.operations.ddl_script import Script
-from shared.operations.infer_table import SAMPLED, infer_from_files, infer_from_rows
-from shared.operations.permissions import ALL_RIGHTS, ledger_connections, own_table_rights, sink_rights
-from shared.sinks.table.files.loader import TableFileLoader
+from shared.sinks.table.files.target import TableFileLoader
+from shared.sinks.table.infer_table import SAMPLED, infer_from_files, infer_from_rows
 from shared.sinks.table.modes.upsert import Merge
 from shared.sinks.table.own_tables import DEFINITIONS, FILE_COLUMN, OwnTables
-from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.table.permissions import ALL_RIGHTS, ledger_connections, own_table_rights, sink_rights
+from shared.sinks.table.row_target import RowLoader
 from shared.sinks.table.schema import TableSchema
 
 

@@ -3,11 +3,11 @@
 from shared.common.errors import ConfigError
 from shared.config.file_source import FileSource
 from shared.config.table_sink import TableSink
+from shared.drivers.files import FileLoader
 from shared.engine.drivers import loader_for
 from shared.engine.workspace import Workspace
-from shared.sinks.table.files.loader import TableFileLoader
 from shared.sinks.table.files.pipeline import FilePipeline
-from shared.sources.files.driver import FileLoader
+from shared.sinks.table.files.target import TableFileLoader
 from shared.sources.files.ledger import FileLedger
 
 

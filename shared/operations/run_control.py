@@ -9,10 +9,10 @@ from shared.config.file_source import FileSource
 from shared.control.pauses import Pauses
 from shared.control.runs import Run
 from shared.engine.drivers import with_retries
+from shared.engine.proposals import Proposal, listing
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import pipeline_names
 from shared.operations.ledgers import ledger_of
-from shared.operations.proposals import Proposal, listing
 from shared.triggers.orchestration import driver
 from shared.triggers.poison import drop_poison, list_poison, retry_poison
 

@@ -6,12 +6,12 @@ from shared.config.table_sink import TableSink
 from shared.engine.drivers import loader_for
 from shared.engine.units import Problem
 from shared.engine.workspace import Workspace
-from shared.sinks.lake.file_loader import LakeFileLoader
-from shared.sinks.lake.row_loader import LakeRowLoader
-from shared.sinks.table.files.loader import TableFileLoader
+from shared.sinks.lake.file_target import LakeFileLoader
+from shared.sinks.lake.row_target import LakeRowLoader
 from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sinks.table.files.target import TableFileLoader
 from shared.sinks.table.own_tables import FILES
-from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.table.row_target import RowLoader
 from shared.sources.files.entries import Status
 
 LISTED = 100

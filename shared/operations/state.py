@@ -9,18 +9,18 @@ from typing import Any
 from shared.common.errors import ConfigError, LakeloadError
 from shared.config.pipelines import Pipeline
 from shared.engine.drivers import loader_for
+from shared.engine.proposals import Proposal, listing, proposal_between_runs
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import lake_path
 from shared.operations.ledgers import ledger_of, reads_files, route_of
-from shared.operations.proposals import Proposal, listing, proposal_between_runs
-from shared.operations.verify.file_counts import loads_of, rows_by_load
-from shared.sinks.lake.row_loader import LakeRowLoader
+from shared.sinks.lake.row_target import LakeRowLoader
 from shared.sinks.provenance.origin import origin_of, sharing
 from shared.sinks.table.files.ledger import TableLedger
 from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.own_tables import FILE_COLUMN
-from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.table.row_target import RowLoader
 from shared.sinks.table.streams import Stream
+from shared.sinks.table.verify.file_counts import loads_of, rows_by_load
 from shared.sources.files.entries import Status, was_read
 
 

@@ -17,7 +17,7 @@ from azure.storage.queue import QueueServiceClient
 
 from shared.common.credentials import use_credential
 from shared.common.errors import LakeloadError
-from shared.operations.backfill import backfill
+from shared.drivers.file_backfill import backfill
 from shared.sources.files import contents
 from shared.triggers.queues import ARRIVALS, FLOWS, QUEUES, RUNS
 from tests.campaign.clock import HIDDEN_SECONDS, FastClock
@@ -41,10 +41,10 @@ PROCESSES.set_forkserver_preload(
         "shared.triggers.scheduler.tick",
         "shared.triggers.orchestration.activities",
         "shared.functions.http",
-        "shared.sinks.table.files.loader",
-        "shared.sinks.lake.file_loader",
-        "shared.sinks.lake.row_loader",
-        "shared.sinks.table.row_loader",
+        "shared.sinks.table.files.target",
+        "shared.sinks.lake.file_target",
+        "shared.sinks.lake.row_target",
+        "shared.sinks.table.row_target",
     ]
 )
 

@@ -17,8 +17,8 @@ from shared.common.credentials import use_credential
 from shared.control.successes import Successes
 from shared.databases.connect import open_database
 from shared.databases.partitions import partitions_of
-from shared.operations.verify.pipeline import verify
-from shared.operations.verify.report import Fault
+from shared.engine.audit import Fault
+from shared.operations.verify import verify
 from shared.storage.accounts import StorageAccount
 from shared.triggers.poison import list_poison
 from shared.triggers.queues import ARRIVALS, queue_name

@@ -8,9 +8,9 @@ import typer
 from shared.cli.main import app
 from shared.common import run_logging
 from shared.control.runs import RunStatus
+from shared.engine.audit import Fault
 from shared.operations.explain import Verdict
 from shared.operations.status import Health
-from shared.operations.verify.report import Fault
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE, OPERATING = ((DOCS / name).read_text(encoding="utf-8") for name in ("commands.md", "operating.md"))

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from shared.operations.verify.pipeline import verify
+from shared.operations.verify import verify
 from tests.support.command import lakeload
 from tests.support.copying import Copying
 

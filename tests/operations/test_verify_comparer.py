@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from shared.common.columns import INTEGER, Column
-from shared.operations.verify import partitions
-from shared.operations.verify.comparer import Mismatch, Role, Rows, Rules, compare
-from shared.operations.verify.hashing import Layout
+from shared.verify import partitions
+from shared.verify.comparer import Mismatch, Role, Rows, Rules, compare
+from shared.verify.hashing import Layout
 
 COLUMNS = {name: Column(name, INTEGER) for name in ("id", "n")}
 

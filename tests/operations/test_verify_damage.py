@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import csv
 
-from shared.operations.verify.pipeline import verify
+from shared.operations.verify import verify
 from tests.support.copying import Copying
 from tests.support.site import Site
 

@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from shared.operations.verify.pipeline import verify
+from shared.operations.verify import verify
 from tests.support.command import advised, follow, lakeload
 from tests.support.copying import Copying
 from tests.support.site import Site

@@ -19,7 +19,7 @@ from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import Change, was_read
 from shared.sources.files.load import Decided, FileLoad
 from shared.storage.writer import Sealed
-lazy from shared.sinks.lake.file_loader import LakeFileLoader
+lazy from shared.sinks.lake.file_target import LakeFileLoader
 
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zstd?|\.zip)?\Z", re.IGNORECASE)
 

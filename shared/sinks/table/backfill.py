@@ -10,7 +10,7 @@ from shared.sources.database.cursor_source import CursorSource
 from shared.sources.database.cursors import Cursor
 from shared.sources.database.ranges import LEAST, MOST, Ranges, common, span
 from shared.sources.database.source import RowSource
-lazy from shared.sinks.table.row_loader import RowLoader
+lazy from shared.sinks.table.row_target import RowLoader
 
 
 def source_with_range(source: RowSource) -> CursorSource:

@@ -10,9 +10,9 @@ from contextlib import suppress
 import pytest
 
 from shared.common.errors import LakeloadError
-from shared.operations.backfill import backfill
-from shared.operations.verify.pipeline import verify
-from shared.operations.verify.report import Fault
+from shared.drivers.file_backfill import backfill
+from shared.engine.audit import Fault
+from shared.operations.verify import verify
 from tests.sources.files.events import on_event
 from tests.support.site import Site
 

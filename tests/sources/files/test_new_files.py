@@ -41,7 +41,7 @@ def test_a_file_loads_whatever_its_date(project, modified):
 
 @pytest.mark.parametrize("short_listing", [1, 2, 3])
 def test_a_listing_of_any_length_is_compared_with_the_ledger(project, monkeypatch, short_listing):
-    monkeypatch.setattr("shared.sources.files.driver._SHORT_LISTING", short_listing)
+    monkeypatch.setattr("shared.drivers.files._SHORT_LISTING", short_listing)
     project.write("a.csv", "id\n1\n")
     project.write("b.csv", "id\n2\n")
     project.load()

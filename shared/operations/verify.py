@@ -8,15 +8,15 @@ from shared.common.errors import ConfigError, LakeloadError, TransientError
 from shared.common.redaction import describe_error
 from shared.config.lake_sink import LakeSink
 from shared.config.pipelines import Pipeline
+from shared.engine.audit import Audit, Fault
 from shared.engine.workspace import Workspace
 from shared.operations.ledgers import ledger_of, reads_files
 from shared.operations.state import row_loader
-from shared.operations.verify.database_rows import check_database_rows
-from shared.operations.verify.file_source import FileSide
-from shared.operations.verify.files_in_lake import check_files_in_lake
-from shared.operations.verify.files_in_table import check_files_in_table
-from shared.operations.verify.report import Audit, Fault
+from shared.sinks.lake.verify.files import check_files_in_lake
 from shared.sinks.provenance.origin import origin_of
+from shared.sinks.table.verify.files import check_files_in_table
+from shared.sinks.table.verify.rows import check_database_rows
+from shared.verify.file_source import FileSide
 
 
 def verify(workspace: Workspace, name: str, *, deep: bool = False, archived: bool = False) -> Audit:

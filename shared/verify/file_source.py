@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from shared.common.errors import FileChanged, FileUnavailable
 from shared.common.presentation import counted
 from shared.control.successes import Successes
+from shared.engine.audit import LISTED, Audit, Fault
 from shared.engine.workspace import Workspace
 from shared.operations.ledgers import ledger_of
-from shared.operations.verify.messages import listed
-from shared.operations.verify.report import LISTED, Audit, Fault
 from shared.sources.files.contents import FileBytes, fetch
 from shared.sources.files.discovery import packed
 from shared.sources.files.entries import PROBLEMS, Content, Entry, Status, was_read
 from shared.storage.base import LakeFile
+from shared.verify.messages import listed
 
 
 class FileSide:

@@ -9,17 +9,17 @@ from shared.config.timezones import moment_in, zone
 from shared.control.runs import Run, RunStatus
 from shared.control.successes import Successes
 from shared.engine.lifecycle import begin_run
+from shared.engine.proposals import Proposal, between_runs, listing, under_way
 from shared.engine.runner import execute_run
 from shared.engine.units import Unit
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import lake_path
 from shared.operations.ledgers import ledger_of, reads_files, route_of
-from shared.operations.proposals import Proposal, between_runs, listing, under_way
 from shared.operations.state import row_loader
 from shared.sinks.table.backfill import source_with_range
 from shared.sinks.table.files.ledger import TableLedger
 from shared.sinks.table.files.pipeline import FilePipeline
-from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.table.row_target import RowLoader
 from shared.sources.files.entries import Entry, Status, was_read
 from shared.sources.files.ledger import FileLedger
 from shared.storage.base import LakeFile

@@ -5,6 +5,7 @@ from typing import Any
 from shared.common.identifiers import text_hash
 from shared.common.version import VERSION
 from shared.config.file_source import FileSource
+from shared.drivers.files import FileLoader
 from shared.engine.units import Problem, RunContext, Totals, Unit
 from shared.engine.workspace import Workspace
 from shared.sinks.lake.destination import Destination, OwnOutput
@@ -13,7 +14,6 @@ from shared.sinks.lake.ledger import RECORDS_PER_FILE, LakeLedger
 from shared.sinks.lake.outbox import MAX_RECORDS
 from shared.sources.files.change_detector import ChangeDetector
 from shared.sources.files.discovery import discover
-from shared.sources.files.driver import FileLoader
 from shared.transform.extra_columns import Extras
 
 

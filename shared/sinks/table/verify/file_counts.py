@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow.compute as pc
 
 from shared.common.presentation import counted
-from shared.operations.verify.report import Audit, Discrepancy, Fault
-from shared.operations.verify.table_sink import TableSide
+from shared.engine.audit import Audit, Discrepancy, Fault
 from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.own_tables import FILE_COLUMN, HISTORY
+from shared.sinks.table.verify.sink import TableSide
 from shared.sources.files.entries import LOADS, Status
 
 

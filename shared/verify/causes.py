@@ -6,11 +6,11 @@ No load keeps its rows' values, so this goes by what is known: the cursor, and h
 from dataclasses import dataclass
 from typing import Protocol
 
-from shared.operations.verify.comparer import Comparison, Mismatch, Role
-from shared.operations.verify.database_source import DatabaseSide
-from shared.operations.verify.hashing import Layout
-from shared.operations.verify.messages import FAULTS, NEEDS_DEEP, describe
-from shared.operations.verify.report import Audit, Fault
+from shared.engine.audit import Audit, Fault
+from shared.verify.comparer import Comparison, Mismatch, Role
+from shared.verify.database_source import DatabaseSide
+from shared.verify.hashing import Layout
+from shared.verify.messages import FAULTS, NEEDS_DEEP, describe
 
 
 class Sink(Protocol):

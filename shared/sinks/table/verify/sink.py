@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 
 from shared.common.columns import Column, Kind
 from shared.common.errors import LakeloadError, TransientError
+from shared.engine.audit import Audit
 from shared.engine.workspace import Workspace
-from shared.operations.verify.comparer import Role, Rows
-from shared.operations.verify.extra_columns import stamps
-from shared.operations.verify.hashing import Collation
-from shared.operations.verify.other_writers import expects_other_rows, note_other_rows
-from shared.operations.verify.report import Audit
+from shared.sinks.provenance.other_writers import expects_other_rows, note_other_rows
 from shared.sinks.table.own_tables import COMMITS, STREAMS
 from shared.sinks.table.partitions import removed_by_retain
 from shared.sinks.table.sink_table import SinkTable
 from shared.sources.database.cursors import Cursor, microseconds
 from shared.transform.extra_columns import Extras
+from shared.verify.comparer import Role, Rows
+from shared.verify.extra_columns import stamps
+from shared.verify.hashing import Collation
 
 # Types that travel as text, and that the database stores in a spelling of its own.
 _RESPELT = re.compile(

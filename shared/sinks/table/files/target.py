@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from shared.drivers.files import FileLoader
 from shared.engine.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.engine.workspace import Workspace
 from shared.sinks.provenance.origin import sharing
@@ -11,7 +12,6 @@ from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.files.snapshot import Snapshot
 from shared.sinks.table.post_sql import finish_table
 from shared.sources.files.discovery import Discovery, discover
-from shared.sources.files.driver import FileLoader
 from shared.sources.files.entries import Entry, Status
 
 _SNAPSHOT = {"snapshot": True}

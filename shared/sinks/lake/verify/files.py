@@ -5,24 +5,24 @@ from dataclasses import replace
 
 from shared.common.columns import Column, ColumnType, Kind, fold_name
 from shared.common.errors import BadData, FileChanged, FileUnavailable
+from shared.engine.audit import Audit, Fault
 from shared.engine.workspace import Workspace
 from shared.formats.reader import read_records
 from shared.formats.records import Records
-from shared.operations.verify.comparer import Mismatch, Role, Rows, Rules, compare
-from shared.operations.verify.extra_columns import constants, from_path, stamps, with_constants
-from shared.operations.verify.file_source import FileSide
-from shared.operations.verify.hashing import Layout
-from shared.operations.verify.lake_sink import Damaged, LakeSide
-from shared.operations.verify.messages import FAULTS, describe
-from shared.operations.verify.report import Audit, Fault
-from shared.operations.verify.typed_files import lines_of
 from shared.sinks.lake.file_records import OUTPUT, TYPES
+from shared.sinks.lake.verify.sink import Damaged, LakeSide
+from shared.sinks.table.verify.typed_files import lines_of
 from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import Content, Entry, Status
 from shared.storage.base import LakeFile
 from shared.transform.extra_columns import Extras
 from shared.values.convert import Target, convert
 from shared.values.profiles import profile
+from shared.verify.comparer import Mismatch, Role, Rows, Rules, compare
+from shared.verify.extra_columns import constants, from_path, stamps, with_constants
+from shared.verify.file_source import FileSide
+from shared.verify.hashing import Layout
+from shared.verify.messages import FAULTS, describe
 
 
 def check_files_in_lake(workspace: Workspace, source: FileSide, audit: Audit) -> None:

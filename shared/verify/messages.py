@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from shared.common.presentation import counted
-from shared.operations.verify.comparer import Finding, Mismatch
-from shared.operations.verify.hashing import Layout
-from shared.operations.verify.report import Fault
+from shared.engine.audit import Fault
+from shared.verify.comparer import Finding, Mismatch
+from shared.verify.hashing import Layout
 
 FAULTS = {
     Mismatch.MISSING: Fault.ROWS_MISSING,

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shared.databases.text_rows import pieces
-from shared.operations.verify.hashing import Layout
-from shared.operations.verify.partitions import PARTITIONS, Partitions
+from shared.verify.hashing import Layout
+from shared.verify.partitions import PARTITIONS, Partitions
 
 SHOWN = 5
 _ORIGIN = 2**40  # a place is a row's origin times this, plus its number there

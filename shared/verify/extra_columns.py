@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from shared.common.columns import Column
-from shared.operations.verify.report import Audit
+from shared.engine.audit import Audit
 from shared.sinks.lake.encoding import constants_of
 from shared.storage.base import LakeFile
 from shared.transform.extra_columns import Extras

@@ -7,20 +7,20 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shared.engine.audit import Audit, Fault
 from shared.engine.workspace import Workspace
 from shared.operations.ledgers import route_of
-from shared.operations.verify.comparer import Comparison, Mismatch, Role, Rows, Rules, compare
-from shared.operations.verify.extra_columns import from_path
-from shared.operations.verify.file_counts import Load, loads_of, miscounts
-from shared.operations.verify.file_source import FileSide
-from shared.operations.verify.hashing import Layout
-from shared.operations.verify.messages import FAULTS, NEEDS_DEEP, describe
-from shared.operations.verify.report import Audit, Fault
-from shared.operations.verify.table_sink import TableSide
-from shared.operations.verify.typed_files import UNREADABLE, TypedFiles
 from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.modes.upsert import Merge
 from shared.sinks.table.own_tables import FILE_COLUMN
+from shared.sinks.table.verify.file_counts import Load, loads_of, miscounts
+from shared.sinks.table.verify.sink import TableSide
+from shared.sinks.table.verify.typed_files import UNREADABLE, TypedFiles
+from shared.verify.comparer import Comparison, Mismatch, Role, Rows, Rules, compare
+from shared.verify.extra_columns import from_path
+from shared.verify.file_source import FileSide
+from shared.verify.hashing import Layout
+from shared.verify.messages import FAULTS, NEEDS_DEEP, describe
 
 _FILES_WITH_LINES = 20  # finding lines means reading a file once more
 

@@ -10,16 +10,16 @@ lazy from pyarrow import csv
 
 from shared.common.presentation import counted
 from shared.config.lake_sink import LakeSink
+from shared.engine.audit import Audit
 from shared.engine.workspace import Workspace
 from shared.formats.writing import ROW_GROUP_BYTES
-from shared.operations.verify.messages import listed
-from shared.operations.verify.other_writers import expects_other_rows, note_other_rows
-from shared.operations.verify.report import Audit
 from shared.sinks.lake.destination import Destination
 from shared.sinks.lake.paths import any_date_pattern, plain_path
 from shared.sinks.provenance.origin import origin_of
+from shared.sinks.provenance.other_writers import expects_other_rows, note_other_rows
 from shared.storage.base import LakeFile
 from shared.storage.patterns import Pattern
+from shared.verify.messages import listed
 
 _BATCH_BYTES = 4 * 2**20
 

@@ -2,8 +2,8 @@
 
 from shared.config.file_source import FileSource
 from shared.config.pipelines import Pipeline
+from shared.engine.audit import Audit
 from shared.engine.workspace import Workspace
-from shared.operations.verify.report import Audit
 from shared.sinks.provenance.origin import origin_of
 
 

@@ -11,12 +11,12 @@ from shared.common.errors import LakeloadError, TransientError
 from shared.common.redaction import describe_error
 from shared.control.clock import utc_now
 from shared.databases.tables import Table
-from shared.operations.verify.comparer import Role, Rows
-from shared.operations.verify.report import Audit, Fault
+from shared.engine.audit import Audit, Fault
 from shared.sources.database.cursor_source import CursorSource
 from shared.sources.database.cursors import Cursor
 from shared.sources.database.ranges import LEAST, span, within
 from shared.sources.database.source import RowSource, State
+from shared.verify.comparer import Role, Rows
 
 
 class DatabaseSide:

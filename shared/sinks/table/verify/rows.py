@@ -6,25 +6,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from shared.common.columns import Column
 from shared.common.errors import BadData
 from shared.control.clock import utc_now
+from shared.engine.audit import Audit, Fault
 from shared.engine.workspace import Workspace
 from shared.operations.state import row_loader
-from shared.operations.verify.causes import Causes, Written
-from shared.operations.verify.comparer import Rows, Rules, compare
-from shared.operations.verify.database_source import DatabaseSide, database_side
-from shared.operations.verify.extra_columns import constants, stamps, with_constants
-from shared.operations.verify.hashing import Layout
-from shared.operations.verify.lake_sink import Damaged, LakeSide
-from shared.operations.verify.messages import NEEDS_DEEP
-from shared.operations.verify.report import Audit, Fault
-from shared.operations.verify.table_sink import TableSide
 from shared.sinks.lake.cursor_memory import CHECKPOINT
-from shared.sinks.lake.row_loader import LakeRowLoader
-from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.lake.row_target import LakeRowLoader
+from shared.sinks.lake.verify.sink import Damaged, LakeSide
+from shared.sinks.table.row_target import RowLoader
 from shared.sinks.table.row_typing import RowTyping
 from shared.sinks.table.schema import TableSchema
 from shared.sinks.table.sink_table import SinkTable
+from shared.sinks.table.verify.sink import TableSide
 from shared.storage.base import LakeFile
 from shared.transform.extra_columns import Extras
+from shared.verify.causes import Causes, Written
+from shared.verify.comparer import Rows, Rules, compare
+from shared.verify.database_source import DatabaseSide, database_side
+from shared.verify.extra_columns import constants, stamps, with_constants
+from shared.verify.hashing import Layout
+from shared.verify.messages import NEEDS_DEEP
 
 _LAST_WINDOW = "the values in the rows: only the last window's are kept, and its start is not recorded"
 

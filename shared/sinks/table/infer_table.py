@@ -4,7 +4,7 @@ from shared.common.columns import Column
 from shared.control.clock import utc_now
 from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.files.rows import FileRows
-from shared.sinks.table.row_loader import RowLoader
+from shared.sinks.table.row_target import RowLoader
 from shared.sinks.table.row_typing import RowTyping
 from shared.sinks.table.schema import TableSchema
 from shared.sinks.table.sink_table import SinkTable

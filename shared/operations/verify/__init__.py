@@ -1,1 +1,0 @@
-"""Compares what a pipeline has loaded with its source. Nothing is changed."""

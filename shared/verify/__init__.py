@@ -1,0 +1,1 @@
+"""Compares the rows of a source with those of a sink, whatever their kinds."""
