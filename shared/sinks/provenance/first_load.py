@@ -155,6 +155,12 @@ class FirstLoad:
         here = (each for each in self.candidates if each.place == self.own.place and not each.ledger_schema)
         return [each for each in here if not self.is_owned(each)]
 
+    @property
+    def replaced(self) -> list[StreamRecord]:
+        """The streams of this ledger whose rows the pipeline is about to replace."""
+        here = (it for it in self._records if it.place == self.own.place and it.use is not Use.VACANT)
+        return [each for each in here if self.sink.traits.replaces and not self.is_owned(each)]
+
     def _has_begun(self, record: StreamRecord) -> bool:
         progress = self.registry.progress(record)
         return bool(progress.rows or progress.state)

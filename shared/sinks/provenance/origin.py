@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from shared.common.errors import ConfigError, ValueFreeError
+from shared.common.errors import ConfigError, LakeloadError, ValueFreeError
 from shared.common.identifiers import text_hash
 from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
@@ -74,6 +74,8 @@ class Origin:
             self.carry_over(carried, shared=first.is_owned(carried))
         elif first.says_unrelated:
             self.declare_unrelated(first)
+        elif self.registry.pipeline.sink.traits.replaces:
+            self._replace(first)
         else:
             self._cut_over(first)
 
@@ -88,6 +90,19 @@ class Origin:
             replace(it, identity=text_hash("answered", it.stream), use=Use.ANSWERED) for it in first.orphans
         ]
         self._save(*kept, *(vacant for each in first.orphans for vacant in self._vacated(each)))
+
+    def _replace(self, first: FirstLoad) -> None:
+        """An edit that is undone must not resume a stream whose rows have gone.
+
+        The replace may yet be refused, so such a stream is kept for a carry-over, under a new identity.
+        """
+        with suppress(LakeloadError):  # another ledger may be another user's, which is no reason to stop
+            if elsewhere := [it for it in self.registry.records_elsewhere() if it.use is Use.ACTIVE]:
+                self.registry.save([each.vacated() for each in elsewhere], None)
+        kept = [
+            replace(it, identity=(id := text_hash("replaced", it.stream)), whole=id) for it in first.replaced
+        ]
+        self._save(*(vacant for each in first.replaced for vacant in self._vacated(each)), *kept)
 
     def declare_unrelated(self, first: FirstLoad) -> None:
         """Begin afresh beside the earlier streams, and do not ask about them again."""

@@ -20,8 +20,8 @@ def about_earlier_streams(first: FirstLoad) -> str:
         ]
     else:
         choices = [
-            f"To go on from {_shown(each)}, run `lakeload state {name} --carry-over --from "
-            f"{first.code_of(each)}`, or add `carry_over: {first.code_of(each)}` to the sink"
+            f"To go on from {_shown(each)}{_when(first, each)}, run `lakeload state {name} --carry-over "
+            f"--from {first.code_of(each)}`, or add `carry_over: {first.code_of(each)}` to the sink"
             for each in usable[:_LISTED]
         ]
     if any(map(registry.has_other_format, candidates)):
@@ -63,6 +63,11 @@ def _unrelated(first: FirstLoad) -> str:
         f"If none of those rows is in this source, run `lakeload state {first.name} --unrelated`, or add "
         f"`unrelated_rows: {first.code}` to the sink"
     )
+
+
+def _when(first: FirstLoad, record: StreamRecord) -> str:
+    last = first.registry.progress(record).last_load
+    return f" (last loaded {last.isoformat()})" if last else ""
 
 
 def _shown(record: StreamRecord) -> str:

@@ -162,17 +162,21 @@ class TableRegistry(Registry):
             if carried:
                 self._take_over(session, carried)
             for record in sorted(records, key=lambda each: each.identity):
-                self.ledger.write_record(
+                self._ledger_in(record.ledger_schema).write_record(
                     session, text_hash("origin", record.identity), _RECORD, record.stored()
                 )
 
     def _move_here(self, session: Session, carried: StreamRecord) -> None:
         """Nothing stays behind, since going back to that ledger would load again all that came since."""
         theirs = self._ledger_in(carried.ledger_schema)
+        # An update, so that a second worker waits, and then finds that the stream has been moved.
+        is_there = theirs.update(session, STREAMS, {"table_key": carried.place}, stream=carried.stream)
         owned = [(each, "stream", carried.stream) for each in (STREAMS, FILES, HISTORY, COMMITS, REJECTS)]
         for definition, column, value in [*owned, (TABLES, "name", seen_rows_name(carried.stream))]:
             names, rows = list(definition.columns), f"FROM {theirs.name(definition)} WHERE {column} = ?"
             target = f"{self.ledger.name(definition)} ({', '.join(names)})"
+            if is_there:  # this ledger may have an outdated stream of the same id
+                session.execute(f"DELETE FROM {self.ledger.name(definition)} WHERE {column} = ?", [value])
             session.execute(f"INSERT INTO {target} SELECT {', '.join(names)} {rows}", [value])
             session.execute(f"DELETE {rows}", [value])
         theirs.write_record(

@@ -17,10 +17,11 @@ def _by_command_or_in_the_file(feed, message, flag, option):
 
 
 def carry_over(feed, message):
-    """It is the same data. Of several earlier states, take the one that names this source and sink."""
+    """It is the same data. Of several earlier states, take the last that names this source and sink."""
     choices = message.split("To go on from ")[1:]
     ours = [it for it in choices if set(feed.known_as) <= set(re.findall(r"\w+", it.partition(", run `")[0]))]
-    if choices and len(ours) != 1:
+    ours.sort(key=lambda each: re.findall(r"last loaded (\S+)", each), reverse=True)
+    if choices and not ours:
         return False
     return _by_command_or_in_the_file(feed, ours[0] if ours else message, "--carry-over", "carry_over")
 
@@ -67,8 +68,8 @@ def command(name, **placeholders):
 
 
 def delete_copies(feed, message):
-    """Delete each file that the message holds and that is meant as a copy."""
-    held = [(each, path) for each in feed.deliveries for path in each.copies if f"{path}: " in message]
+    """Delete each file that the message names and that is meant as a copy."""
+    held = [(each, path) for each in feed.deliveries for path in each.copies if path in message]
     for delivery, path in held if (offered := "delete it" in message) else ():
         delivery.copies.remove(path)
         feed.storage.delete(path)

@@ -39,6 +39,7 @@ def switch_files(operator, feed):
 def switch_rows(operator, feed):
     others = [each for each in WAYS_TO_COPY if each != (feed.cursor, feed.site.mode)]
     feed.cursor, feed.site.mode = feed.random.choice(others)
+    feed.site.cursor = feed.cursor
     operator.note(f"cursor: {feed.cursor}, mode: {feed.site.mode}")
     for option in ("max_rows", "lookback"):
         feed.source_options.pop(option, None)

@@ -127,7 +127,9 @@ class Database:
 
     def rename_table(self, old, new):
         mssql = self.dialect == "mssql"
-        self.sql(f"EXEC sp_rename '{old}', '{new}'" if mssql else f"ALTER TABLE {old} RENAME TO {new}")
+        self.sql(
+            f"EXEC sp_rename '{old}', '{new}', 'OBJECT'" if mssql else f"ALTER TABLE {old} RENAME TO {new}"
+        )
 
     def rename_file(self):
         """Rename a SQLite database, with its journal and any attached ledger."""

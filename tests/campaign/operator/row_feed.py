@@ -14,7 +14,7 @@ class RowFeed(Feed):
         super().__init__(site, tag, first_id)
         self.database = Database(site, site.scenario.dialect, tag)
         self.table, self.query = tag, None
-        self.cursor = None if site.scenario.source == "whole" else site.scenario.source
+        self.cursor = site.cursor
         self.rows = {}  # by id
         self.has_updates = False
         age = self.random.choice([timedelta(minutes=12), timedelta(days=2)])

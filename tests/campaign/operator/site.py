@@ -22,6 +22,7 @@ class Site:
         self.stack, self.settings = ExitStack(), {}
         self.started, self.number = time.time() - 86400, itertools.count(1).__next__
         self.mode, self.options = scenario.mode, {"retry_for": "5s"}
+        self.cursor = None if scenario.source == "whole" else scenario.source  # of a new feed of rows
         self.feeds, self.unused_tags = [], list(TAGS)
         self.other_rows = []  # in the sink, and no present feed's
         self.was_taken_over = False  # from Data Factory, whose rows a second source may have too

@@ -3,9 +3,12 @@
 import io
 import shutil
 import zipfile
+from contextlib import closing
 
 import pytest
 
+from shared.engine.workspace import Workspace
+from shared.operations.answering import carry_over
 from tests.support.command import advised, follow, lakeload
 from tests.support.databases import unique_name
 from tests.support.project import Project
@@ -97,6 +100,30 @@ def test_undoing_an_edit_does_not_resume_the_old_watermark(lite, answer):
     assert (lite.copied(), lite.ids()) == (1, [1, 2, 3, 4])
 
 
+@pytest.mark.parametrize("edit", ["id", "ledger_schema"])
+def test_undoing_an_edit_does_not_resume_a_ledger_whose_rows_were_replaced(embedded, edit):
+    for number, (value, mode) in enumerate([(None, "append"), ("etl", "replace"), (None, "append")]):
+        embedded.write(f"{number}.csv", f"id\n{number}\n")
+        embedded.connections["warehouse"]["ledger_schema"] = value if edit == "ledger_schema" else None
+        embedded.configure(sink={"mode": mode}, id=value if edit == "id" else None)
+        if number == 2:
+            choices = embedded.failure().split("To go on")[1:]
+            follow(embedded, next(it for it in choices if "(etl)" in it or len(choices) == 1), "--carry-over")
+        embedded.load()
+    assert embedded.rows() == [(0,), (1,), (2,)]
+
+
+def test_an_append_can_be_carried_over_after_a_replace_that_was_refused(lite):
+    lite.copy(cursor="id")
+    lite.load()
+    lite.copy({"mode": "replace"}, query=f"{EDITED} WHERE id < 0")
+    assert "lakeload accept" in lite.failure()
+    lite.insert((3, "Cy"))
+    lite.copy(cursor="id")
+    follow(lite, lite.failure(), "--carry-over")
+    assert (lite.copied(), lite.ids()) == (1, [1, 2, 3])
+
+
 def test_start_from_answers_only_if_it_lies_beyond_the_earlier_watermark(lite):
     assert "--carry-over" in edited(lite, start_from=1)
     lite.copy(query=EDITED, cursor="id", start_from=3)
@@ -162,6 +189,17 @@ def test_going_back_to_the_first_ledger_schema_loads_nothing_again(embedded):
             follow(embedded, embedded.failure(), "--carry-over")
         assert embedded.load() == (1, 1)
     assert embedded.rows() == [(0,), (1,), (2,)]
+
+
+def test_two_workers_that_carry_a_ledger_to_another_schema_keep_it(embedded):
+    embedded.write("a.csv", "id\n1\n")
+    embedded.load()
+    embedded.connections["warehouse"]["ledger_schema"] = "etl"
+    embedded.configure()
+    with closing(Workspace.open(embedded.config_path)) as other:
+        for proposal in [carry_over(each, "orders") for each in (embedded.workspace, other)]:
+            proposal.apply()
+    assert (embedded.load(), embedded.rows()) == ((0, 0), [(1,)])
 
 
 def test_another_search_path_loads_nothing_again(tmp_path, postgres_url):
