@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from shared.engine.workspace import Workspace
-from shared.operations.answering import carry_over
+from shared.operations.carry_over import carry_over
 from tests.support.command import advised, follow, lakeload
 from tests.support.databases import unique_name
 from tests.support.project import Project
