@@ -41,8 +41,8 @@ class FastClock:
         leases.threading = lifecycle.threading = SimpleNamespace(**vars(threading) | {"Event": self.event})
         lifecycle.time = SimpleNamespace(**vars(time) | {"monotonic": self.seconds})
         lifecycle._POLL_SECONDS = 15
-        queue_worker.SHIFT_SECONDS = handler.SHIFT_SECONDS = HIDDEN_SECONDS / 2
-        activities.SHIFT_SECONDS = 0.2  # a few jobs
+        queue_worker.HANDLER_SECONDS = handler.HANDLER_SECONDS = HIDDEN_SECONDS / 2
+        activities.HANDLER_SECONDS = 0.2  # a few jobs
         handler.HIDDEN = timedelta(seconds=HIDDEN_SECONDS)
         send = queues.Queue.send
 

@@ -53,7 +53,7 @@ def test_a_handler_that_is_out_of_time_passes_its_files_on(app, monkeypatch):
     app.deploy(on_arrival=True)
     app.arrive("a.csv", "id\n1\n")
     with monkeypatch.context() as patched:
-        patched.setattr("shared.triggers.arrivals.handler.SHIFT_SECONDS", -1)
+        patched.setattr("shared.triggers.arrivals.handler.HANDLER_SECONDS", -1)
         app.host.step(ARRIVALS)
     assert (app.ids(), app.host.depth()) == ([], 1)
     app.drain()

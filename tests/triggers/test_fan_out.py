@@ -75,7 +75,7 @@ def test_another_worker_takes_over_the_unit_of_one_that_died(app, gate, backlog)
 
 
 def test_a_worker_that_is_out_of_time_hands_the_run_on(app, gate, backlog, monkeypatch):
-    monkeypatch.setattr("shared.triggers.queue_worker.SHIFT_SECONDS", -1)
+    monkeypatch.setattr("shared.triggers.queue_worker.HANDLER_SECONDS", -1)
     gate.open()
     while not app.ids():
         assert app.host.step(RUNS)

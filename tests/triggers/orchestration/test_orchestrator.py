@@ -19,7 +19,7 @@ from tests.support.worker import WorkerError
 
 @pytest.fixture
 def tables(tables_on_postgres, monkeypatch):
-    monkeypatch.setattr(activities, "SHIFT_SECONDS", 0)  # one job to an activity
+    monkeypatch.setattr(activities, "HANDLER_SECONDS", 0)  # one job to an activity
     return tables_on_postgres
 
 
