@@ -5,40 +5,17 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
-from shared.common.errors import Cancelled, LakeloadError
-from shared.common.identifiers import new_id
-from shared.control.leases import Lease
+from shared.common.errors import Cancelled
 from shared.engine.drivers import loader_for, loader_for_run, with_retries
-from shared.engine.units import Loader, RunContext, Totals, Unit
+from shared.engine.jobs import run_jobs, take_slot
+from shared.engine.units import RunContext, Totals, Unit
 from shared.engine.workspace import Workspace
 
 type Progress = Callable[[int, int, Totals], None]  # units done, units in all, and what they committed
 
-SLOT_LEASE = timedelta(minutes=1)  # how long a dead worker keeps its slot
 _SLOT_POLL_SECONDS = 0.25
-
-
-def take_slot(workspace: Workspace, name: str) -> Lease | None:
-    """A turn to load, counted over all instances; None while all are taken."""
-    return workspace.leases.acquire_slot(
-        name, workspace.runnable(name).max_parallel, str(new_id()), SLOT_LEASE
-    )
-
-
-class Stall:
-    """Ends a unit whose jobs leave work and yet do not move the source's state, which would never end."""
-
-    def __init__(self, loader: Loader) -> None:
-        self._state: Callable[[], object] = getattr(loader, "state", object)
-        self._last = object()
-
-    def check(self) -> None:
-        if (state := self._state()) == self._last:
-            raise LakeloadError("A job made no progress: the watermark is where the job before it left it")
-        self._last = state
 
 
 class ThreadRunner:
@@ -107,20 +84,13 @@ class ThreadRunner:
         loader = with_retries(self.workspace, partial(loader_for_run, self.workspace, self.name, self.run))
         unit = self._units[index]
         run = replace(self.run, check=self._check, has_turn=partial(self._has_turn, index))
-
-        def job() -> bool:
-            self._check()
-            outcome = loader.load(unit, run)
+        for outcome in run_jobs(self.workspace, loader, unit, run):
             with self._changed:
                 self.totals += outcome.totals
-            return outcome.more
-
-        stall = Stall(loader)
-        while (more := with_retries(self.workspace, job)) and not self._break_off():
-            with_retries(self.workspace, stall.check)
-            self._report()
-        if not more and self._taken < len(self._units):
-            self._break_off()
+            if (outcome.more or self._taken < len(self._units)) and self._break_off():
+                break
+            if outcome.more:
+                self._report()
         with self._changed:
             self._busy.remove(index)
             self._changed.notify_all()

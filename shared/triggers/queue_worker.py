@@ -12,10 +12,10 @@ from shared.common.redaction import describe_error
 from shared.control.leases import Lease
 from shared.control.runs import Run, RunStatus
 from shared.engine.drivers import loader_for, loader_for_run, with_retries
+from shared.engine.jobs import run_jobs, take_slot
 from shared.engine.lifecycle import Heartbeat, end_run, extend_run
 from shared.engine.runner import finish, plan
-from shared.engine.thread_runner import Stall, take_slot
-from shared.engine.units import RunContext, Totals, Unit
+from shared.engine.units import RunContext, Totals
 from shared.engine.workspace import Workspace
 from shared.triggers.messages import Ping, Prune, UnreadableMessage, WorkOnRun, own_message, read_json
 from shared.triggers.pings import answer
@@ -161,18 +161,12 @@ class _Shift:
         if (unit := with_retries(self.workspace, lambda: self.board.unit(tasks, index))) is None:
             raise Cancelled("It has ended")
         context = replace(context, has_turn=partial(self._has_turn, index, context))
-        stall = Stall(with_retries(self.workspace, lambda: loader_for(self.workspace, self.run.name)))
-        while with_retries(self.workspace, partial(self._job, unit, context)):
-            with_retries(self.workspace, stall.check)
-            if time.monotonic() > self.deadline:
+        loader = with_retries(self.workspace, lambda: loader_for_run(self.workspace, self.run.name, context))
+        for outcome in run_jobs(self.workspace, loader, unit, context):
+            self.loaded += outcome.totals
+            if outcome.more and time.monotonic() > self.deadline:
                 return False
         return True
-
-    def _job(self, unit: Unit, context: RunContext) -> bool:
-        context.check()
-        outcome = loader_for_run(self.workspace, self.run.name, context).load(unit, context)
-        self.loaded += outcome.totals
-        return outcome.more
 
     def _has_turn(self, index: int, context: RunContext) -> bool:
         tasks = self.board.read()

@@ -71,7 +71,7 @@ def _tick(host):
 def _main():
     settings, timer = json.loads(sys.stdin.readline())
     use_credential(NoTokens())
-    patch("shared.engine.thread_runner.SLOT_LEASE", timedelta(seconds=_SLOT)).start()
+    patch("shared.engine.jobs.SLOT_LEASE", timedelta(seconds=_SLOT)).start()
     patch("shared.triggers.start._SILENCE", timedelta(seconds=2 * _SLOT)).start()
     patch("shared.triggers.arrivals.handler.HIDDEN", timedelta(seconds=_HIDDEN)).start()
     with Host(settings, hidden_for=_HIDDEN) as host:

@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from shared.engine.thread_runner import take_slot
+from shared.engine.jobs import take_slot
 from shared.triggers.poison import list_poison
 from shared.triggers.queues import ARRIVALS, RUNS
 from tests.support.host import HOST_JSON, Host

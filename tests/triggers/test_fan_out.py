@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from shared.control.clock import utc_now
+from shared.engine.jobs import take_slot
 from shared.engine.lifecycle import request_cancel
-from shared.engine.thread_runner import take_slot
 from shared.engine.units import Totals, Unit
 from shared.triggers.queues import RUNS
 from shared.triggers.task_store import PLAN, TaskStore

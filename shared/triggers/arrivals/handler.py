@@ -11,7 +11,7 @@ from datetime import timedelta
 from shared.common.errors import TransientError
 from shared.common.redaction import describe_error
 from shared.control.pauses import Pauses
-from shared.engine.thread_runner import take_slot
+from shared.engine.jobs import take_slot
 from shared.engine.workspace import Workspace
 from shared.sources.files.discovery import FILES_PER_UNIT
 from shared.triggers.arrivals.events import files_of_blob, read_news

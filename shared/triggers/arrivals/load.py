@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from itertools import compress
 from typing import Protocol, cast
 
@@ -13,8 +12,9 @@ from shared.common.run_logging import logging_for
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
 from shared.engine.drivers import loader_for_run, with_retries
+from shared.engine.jobs import run_jobs
 from shared.engine.lifecycle import concluded, log_ending
-from shared.engine.units import Loader, Outcome, Problem, RunContext, Totals, Unit
+from shared.engine.units import Loader, Problem, RunContext, Totals, Unit
 from shared.engine.webhooks import notify
 from shared.engine.workspace import Workspace
 from shared.sources.files.discovery import files_of
@@ -59,7 +59,8 @@ class ArrivalLoad:
 
     def _load(self, deadline: float) -> list[Problem]:
         loader = cast(
-            _FileLoader, self._persist(lambda: loader_for_run(self._workspace, self._name, self._context))
+            _FileLoader,
+            self._with_retries(lambda: loader_for_run(self._workspace, self._name, self._context)),
         )
         # Any path in a latest folder stands for all of it, so such a plan cannot be shared out.
         divisible = getattr(self._workspace.pipeline(self._name).source, "latest_folder", None) is None
@@ -72,17 +73,15 @@ class ArrivalLoad:
             if divisible and index and time.monotonic() > deadline:
                 self._keep(units, index)
                 break
-            outcome = Outcome(more=True)
-            while outcome.more:
-                outcome = self._persist(partial(loader.load, unit, self._context))
+            for outcome in run_jobs(self._workspace, loader, unit, self._context, _PATIENCE):
                 self._totals += outcome.totals
-        problems = self._persist(lambda: loader.finish(self._context))
+        problems = self._with_retries(lambda: loader.finish(self._context))
         with suppress(LakeloadError):  # it also counts a commit whose answer was lost
             self._totals = loader.totals(self._run.id)
         return [problem for problem in problems if problem.path in self._paths]
 
     def _plan(self, loader: _FileLoader, paths: Sequence[str]) -> list[Unit]:
-        return self._persist(lambda: loader.plan_paths(paths))
+        return self._with_retries(lambda: loader.plan_paths(paths))
 
     def _plan_past_faults(self, loader: _FileLoader) -> list[Unit]:
         """A file that cannot be looked up, as in a folder that an ACL forbids, takes no other with it."""
@@ -112,12 +111,12 @@ class ArrivalLoad:
         self._pass_on([file.path for unit in units[count:] for file in files_of(unit)])
         return units[:count]
 
-    def _persist[T](self, action: Callable[[], T]) -> T:
+    def _with_retries[T](self, action: Callable[[], T]) -> T:
         return with_retries(self._workspace, action, _PATIENCE)
 
     def _log(self, problems: Sequence[Problem], error: Exception | None) -> None:
         ended = concluded(self._run, self._totals, problems, error)
         log_ending(ended)
-        self._persist(lambda: self._workspace.runs.add(ended))
+        self._with_retries(lambda: self._workspace.runs.add(ended))
         if problems:
             notify(self._workspace, ended, whole=False)
