@@ -8,7 +8,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def reuse_freed_memory(*, one_heap: bool) -> None:
-    """Call it before Arrow is imported. One heap is smallest, but several cores would queue for it."""
+    """Tune the allocators, so that memory which one thread frees serves the others.
+
+    Call it before Arrow is imported. One heap is smallest, but several cores would queue for it.
+    """
     if platform.libc_ver()[0] == "glibc" and platform.machine() == "x86_64":
         # Arrow's default, mimalloc, is left holding twice as much.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")

@@ -15,7 +15,7 @@ DEFAULT_PREFIX = "lakeload"
 
 
 def name_prefix(settings: Mapping[str, str]) -> str:
-    """The control table's name and the start of each queue's, so that two apps can share an account."""
+    """Give the control table's name, which also starts each queue's, so that apps can share an account."""
     prefix = settings.get(PREFIX_SETTING) or DEFAULT_PREFIX
     if not re.fullmatch(r"[a-z][a-z0-9]{2,39}", prefix):
         raise ConfigError(

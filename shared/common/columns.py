@@ -7,6 +7,8 @@ from typing import Literal
 
 
 class Kind(StrEnum):
+    """Names a family of column types, without its size."""
+
     UNKNOWN = "unknown"  # no value seen yet; stored as text
     BOOLEAN = "boolean"
     INTEGER = "integer"
@@ -24,7 +26,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class ColumnType:
-    """A kind of value, with every limit past which a database would round, cut or refuse it."""
+    """Describes a kind of value, with every limit past which a database would round, cut or refuse it."""
 
     kind: Kind
     precision: int | None = None  # of a decimal: digits in all; None is unbounded
@@ -49,6 +51,8 @@ class ColumnType:
 
 @dataclass(frozen=True)
 class Column:
+    """Describes a table's column: its name, its type and whether it needs a value."""
+
     name: str
     type: ColumnType
     nullable: bool = True
@@ -76,7 +80,7 @@ _DECLARATION = re.compile(r"(\w+)(?:\((?:max|(\d+)(?:,(\d+))?)\))?")
 
 
 def parse_type(declaration: str) -> ColumnType:
-    """The type that a user wrote, such as `text(10)` or `decimal(19,4)`. Raises ValueError."""
+    """Parse a type that a user wrote, such as `text(10)` or `decimal(19,4)`. Raises ValueError."""
     match = _DECLARATION.fullmatch(declaration.lower().replace(" ", ""))
     known = [kind.value for kind in Kind if kind is not Kind.UNKNOWN]
     if match and match[1] == "money":
@@ -96,5 +100,5 @@ def parse_type(declaration: str) -> ColumnType:
 
 
 def fold_name(name: str) -> str:
-    """What two column names share when they differ only in letter case, spaces or underscores for spaces."""
+    """Normalise a column name for comparing: ignore letter case, and treat spaces as underscores."""
     return "_".join(name.casefold().split())

@@ -17,7 +17,7 @@ _credential: TokenCredential | None = None
 
 
 def azure_credential() -> TokenCredential:
-    """The app's managed identity in Azure, and the developer's sign-in elsewhere."""
+    """Give the shared credential: the app's managed identity in Azure, or else the developer's sign-in."""
     global _credential
     with _lock:
         if _credential is None:
@@ -39,12 +39,16 @@ def _ambient_credential() -> TokenCredential:
 
 
 class PlatformTokens:
-    """A managed identity calls every fault a failed sign-in, an outage of its service too, which passes."""
+    """Wraps a managed identity, so that its failures are retried.
+
+    It calls every fault a failed sign-in, even a passing outage of its service.
+    """
 
     def __init__(self, credential: TokenCredential) -> None:
         self._credential = credential
 
     def get_token(self, *scopes: str, **options: Any) -> AccessToken:
+        """Fetch a token, and raise a failed sign-in as a network error."""
         try:
             return self._credential.get_token(*scopes, **options)
         except ClientAuthenticationError as error:

@@ -64,6 +64,8 @@ class TimedOut(ValueFreeError):
 
 @dataclass(frozen=True)
 class BadRow:
+    """Says why a row cannot be loaded, and where in its file it is."""
+
     reason: str
     line: int | None = None  # as an editor shows it; the row's number where a format has no lines
     column: str | None = None

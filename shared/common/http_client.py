@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 from http.client import HTTPException
-from typing import Any
+from typing import Any, override
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -18,6 +18,7 @@ _PASSING = (HTTPStatus.NOT_FOUND, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MAN
 class _NoRedirects(HTTPRedirectHandler):
     """A redirect would take the headers, and any key in them, to another host."""
 
+    @override
     def redirect_request(self, *_: Any) -> None:
         return None
 
@@ -30,7 +31,7 @@ def call(
     *,
     quotes_errors: bool = False,
 ) -> bytes:
-    """A GET or, with a body, a POST."""
+    """Send a GET or, with a body, a POST, and return the answer's body. Redirects are not followed."""
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:

@@ -16,17 +16,20 @@ def _joined(parts: tuple[object, ...]) -> bytes:
 
 
 def text_hash(*parts: object) -> str:
-    """32 hexadecimal digits, which every collation compares alike."""
+    """Hash the parts to 32 hexadecimal digits, which every collation compares alike."""
     return xxhash.xxh3_128_hexdigest(_joined(parts))
 
 
 def number_hash(*parts: object) -> int:
-    """Fits a signed 64-bit column."""
+    """Hash the parts to a number that fits a signed 64-bit column."""
     return xxhash.xxh3_64_intdigest(_joined(parts)) >> 1
 
 
 def new_id() -> int:
-    """Rises with time, to keep indexes compact. A primary key catches the rare clash between processes."""
+    """Make an id that rises with time, to keep indexes compact.
+
+    A primary key catches the rare clash between processes.
+    """
     global _last_id
     with _lock:
         _last_id = max(_last_id + 1, time.time_ns() + random.randrange(1_000_000))
@@ -34,5 +37,5 @@ def new_id() -> int:
 
 
 def timestamp(instant: datetime | None = None) -> str:
-    """An instant, by default now, as text that sorts by time on every database."""
+    """Format an instant, by default now, as text that sorts by time on every database."""
     return (instant or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")

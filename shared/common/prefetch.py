@@ -6,7 +6,7 @@ from contextlib import closing
 
 
 def prefetched[T](items: Generator[T]) -> Generator[T]:
-    """The same items, none of which may be None."""
+    """Yield the items while a thread fetches the next one. No item may be None."""
     with closing(items), ThreadPoolExecutor(1, "lakeload-prefetch") as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:

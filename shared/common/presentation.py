@@ -9,7 +9,10 @@ from shared.common.redaction import redact_value
 
 
 def json_text(value: Any) -> str:
-    """A duration becomes seconds, and a dataclass its `as_json()` or else its fields. No secret is left."""
+    """Serialise a result as JSON, without secrets.
+
+    A duration becomes seconds, and a dataclass its `as_json()` or else its fields.
+    """
     return json.dumps(_plain(value), indent=2)
 
 
@@ -33,6 +36,7 @@ def _plain(value: Any) -> Any:
 
 
 def cell_text(value: object) -> str:
+    """Format a value for a table that people read, with a dash for None."""
     if isinstance(value, datetime) and value.tzinfo:
         return value.strftime("%Y-%m-%d %H:%M:%S %Z")
     if isinstance(value, timedelta):
@@ -41,6 +45,7 @@ def cell_text(value: object) -> str:
 
 
 def spoken(duration: timedelta) -> str:
+    """Format a duration in one rounded unit, such as `3 h` or `1.5 s`."""
     seconds = duration.total_seconds()
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:

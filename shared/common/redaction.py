@@ -8,6 +8,7 @@ _NO_CHANCE = 12  # characters; a name or an id does not hold so long a secret by
 
 
 def keep_secret(secret: str | None) -> None:
+    """Register a secret, for `redact` to hide from now on."""
     if secret:
         _secrets.add(secret)
 
@@ -24,6 +25,7 @@ def holds_secret(value: str, setting: str) -> bool:
 
 
 def redact(text: str) -> str:
+    """Replace every registered secret in the text with `***`."""
     # Longest first, so that a secret which holds another leaves nothing behind.
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
@@ -31,14 +33,14 @@ def redact(text: str) -> str:
 
 
 def redact_value(text: str) -> str:
-    """For what may be a name or an id, which a short password such as `postgres` must not make unusable."""
+    """Redact a text that may be a name or an id, which a short password like `postgres` must not spoil."""
     is_prose = " " in text
     secrets = tuple(_secrets)  # a copy, since another thread may add one
     return redact(text) if is_prose or any(len(it) >= _NO_CHANCE and it in text for it in secrets) else text
 
 
 class ErrorText(str):
-    """An error's message, for the run log and for people. A log line shows its `summary` instead."""
+    """Holds an error's message for the run log and for people. A log line shows its `summary` instead."""
 
     summary: str
 

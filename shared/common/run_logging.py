@@ -28,7 +28,7 @@ _label: ContextVar[str] = ContextVar("run label", default="")
 
 @contextmanager
 def logging_for(run_id: str, name: str) -> Iterator[None]:
-    """A thread that works for the run must be started in a copy of the context."""
+    """Label the block's log lines with a run. Start the run's threads in a copy of the context."""
     token = _label.set(f"run={run_id} pipeline={name} ")
     try:
         yield
@@ -37,6 +37,7 @@ def logging_for(run_id: str, name: str) -> Iterator[None]:
 
 
 def log_marked(level: int, marker: str, **fields: object) -> None:
+    """Log a marker that alerts match, then the fields as JSON without secrets or row values."""
     safe = {
         name: redact(_without_values(value))[:_LONGEST_FIELD] if isinstance(value, str) else value
         for name, value in fields.items()
