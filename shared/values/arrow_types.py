@@ -15,13 +15,19 @@ _SIMPLE = {
 
 
 def travels_as_text(type: ColumnType) -> bool:
-    """Arrow cannot hold the year 9999 with a seventh digit, nor an offset for each row, so ISO text does."""
+    """Tell whether a date or time type is passed as ISO text.
+
+    Arrow cannot hold the year 9999 with a seventh digit, nor an offset for each row, so ISO text does.
+    """
     temporal = type.kind in (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ)
     return temporal and (type.keeps_offset or (type.scale or 0) > 6)
 
 
 def arrow_type(type: ColumnType) -> pa.DataType:
-    """An unbounded decimal has no one Arrow type: it is text here, and each batch picks its own scale."""
+    """Give the Arrow type that carries a column's values.
+
+    An unbounded decimal has no one Arrow type: it is text here, and each batch picks its own scale.
+    """
     if travels_as_text(type):
         return pa.string()
     if type.kind is Kind.INTEGER:

@@ -27,6 +27,8 @@ _SHOWN = 60  # characters of a value that a reason quotes
 
 @dataclass(frozen=True)
 class Target:
+    """Pairs a column of the sink with the batch's column that feeds it."""
+
     column: Column
     source: str  # the batch's column that feeds it; all null if the batch has none
     inferred: bool  # lakeload chose the type, so 08123 is a code and no integer
@@ -34,6 +36,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Converted:
+    """Holds a typed batch, and the rows that were left out of it."""
+
     batch: pa.RecordBatch
     bad: list[BadRow]  # the first `most_bad` of the rows left out, in their order
     kept: pa.Array | None  # indices into the input; None if all were kept
@@ -46,7 +50,10 @@ def convert(
     options: ReadOptions,
     most_bad: int = 1000,
 ) -> Converted:
-    """Without a profile, spelling is plain. With one of part of the file, what it does not settle is bad."""
+    """Convert raw records to the targets' types, leaving out and reporting the rows that do not fit.
+
+    Without a profile, spelling is plain. With one of part of the file, what it does not settle is bad.
+    """
     arrays: list[pa.Array] = []
     found: list[tuple[Target, pa.Array, str]] = []
     for target in targets:
@@ -66,7 +73,7 @@ def convert(
 def convert_plain(
     batch: pa.RecordBatch, targets: Sequence[Target], options: ReadOptions
 ) -> pa.RecordBatch | None:
-    """All the rows, if each value fits and has one reading whatever else its file holds."""
+    """Convert a batch without a profile; None unless each value fits and can be read in only one way."""
     spelling, faults, arrays = Spelling.of(options), Faults(), []
     for target in targets:
         arrays.append(_column(batch, target, spelling, options, faults))

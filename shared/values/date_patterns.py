@@ -85,7 +85,7 @@ def _from_format(format: str) -> str:
 
 @lru_cache(maxsize=64)
 def date_patterns(formats: tuple[str, ...], compact: bool) -> tuple[str, ...]:
-    """The first that matches a value decides how it is read, so the user's own come first."""
+    """Give the regular expressions for dates. The first to match decides, so the user's come first."""
     own = [pattern for pattern in map(_from_format, formats) if "year>" in pattern]
     usual = [date + _THEN_TIME for date in (*_DATES, *[_COMPACT] * compact)]
     return tuple(f"(?i:{pattern})" for pattern in own + usual)
@@ -93,6 +93,7 @@ def date_patterns(formats: tuple[str, ...], compact: bool) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def time_patterns(formats: tuple[str, ...]) -> tuple[str, ...]:
+    """Give the regular expressions for times of day, with the user's own formats first."""
     own = [
         pattern
         for pattern in map(_from_format, formats)
@@ -103,4 +104,5 @@ def time_patterns(formats: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def any_of(patterns: tuple[str, ...]) -> str:
+    """Join patterns into one that matches any of them, without their named groups."""
     return re.sub(r"\?P<\w+>", "?:", "|".join(patterns))

@@ -33,7 +33,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.(\d{1,9}))?)?(Z|
 
 @dataclass(frozen=True)
 class Moments:
-    """A row that could not be read is null in `micros`."""
+    """Holds a column of parsed dates or times. A row that could not be read is null in `micros`."""
 
     micros: pa.Array  # on the writer's clock, since 1970 or, for a time of day, since midnight
     nanos: pa.Array | None = None  # 0 to 999 more
@@ -44,7 +44,7 @@ class Moments:
 
 
 def read_dates(text: pa.Array, spelling: Spelling, faults: Faults) -> Moments:
-    """Reads by the column's order of day and month, and refuses whatever that leaves open."""
+    """Read dates by the column's order of day and month, and refuse those unreadable or ambiguous."""
     moments = parse_dates(text, spelling.date_formats, compact=True)
     micros, swapped = moments.micros, moments.month_first
     readable = micros if swapped is None else pc.coalesce(micros, swapped)
@@ -69,7 +69,7 @@ def read_dates(text: pa.Array, spelling: Spelling, faults: Faults) -> Moments:
 
 
 def check_foreseen(moments: Moments, type: ColumnType, spelling: Spelling, faults: Faults) -> None:
-    """For a column whose type was inferred."""
+    """Refuse a time or an offset that an inferred column would drop and that no profile has seen."""
     if type.kind is Kind.DATE and not spelling.time_seen and moments.timed is not False:
         faults.add(pc.and_(moments.micros.is_valid(), moments.timed), UNFORESEEN)
     drops_offset = type.kind is Kind.TIMESTAMPTZ and not type.keeps_offset
@@ -78,6 +78,7 @@ def check_foreseen(moments: Moments, type: ColumnType, spelling: Spelling, fault
 
 
 def read_times(text: pa.Array, spelling: Spelling, faults: Faults) -> Moments:
+    """Read times of day, and refuse each value that is not one."""
     moments = parse_times(text, spelling.date_formats)
     faults.add(
         lost(text, moments.micros), "is not a time of day without a zone; set `date_format` or `null_values`"
@@ -86,6 +87,7 @@ def read_times(text: pa.Array, spelling: Spelling, faults: Faults) -> Moments:
 
 
 def parse_dates(text: pa.Array, formats: tuple[str, ...], compact: bool = False) -> Moments:
+    """Parse dates by the given formats and the usual ones, keeping both orders of day and month."""
     # A format such as %Y-%d-%m gives ISO dates another meaning.
     iso_as_usual = not any(
         format.startswith("%Y-") and not format.startswith("%Y-%m-%d") for format in formats
@@ -96,6 +98,7 @@ def parse_dates(text: pa.Array, formats: tuple[str, ...], compact: bool = False)
 
 
 def parse_times(text: pa.Array, formats: tuple[str, ...]) -> Moments:
+    """Parse times of day by the given formats and the usual one, with null for any other value."""
     return _parse(text, time_patterns(formats), formats)
 
 

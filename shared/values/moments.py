@@ -23,7 +23,7 @@ _ISO_DATE = re.compile(rb"\d{4}-\d\d-\d\d(?![ T])")
 
 
 def second_digits(moments: Moments) -> int:
-    """The digits that the fractions of a second need, if more than six."""
+    """Count the digits that the fractions of a second need, from six to nine."""
     if moments.nanos is None:
         return 6
     needs = (
@@ -35,7 +35,7 @@ def second_digits(moments: Moments) -> int:
 
 
 def bare_dates(text: pa.Array, type: ColumnType) -> pa.Array | None:
-    """ISO dates that all fit a date column need two calls, which counts where there are many columns."""
+    """Cast a column of ISO dates that all fit, or give None. This shortcut counts in wide files."""
     # A cast that fails is slow, so the first value is looked at beforehand.
     if (data := text.buffers()[2]) and _ISO_DATE.match(memoryview(data)):
         with suppress(pa.ArrowInvalid):
@@ -48,6 +48,7 @@ def bare_dates(text: pa.Array, type: ColumnType) -> pa.Array | None:
 
 
 def fit_moments(moments: Moments, type: ColumnType, zone: str | None, faults: Faults) -> pa.Array:
+    """Convert dates or times to a column's type and zone, and refuse those that it would change."""
     if type.kind is Kind.TIME:
         micros = _within(moments.micros, 0, DAY - 1, "is not a time of day", faults)
     else:

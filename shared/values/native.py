@@ -21,7 +21,7 @@ _types = pa.types
 def source_column(
     batch: pa.RecordBatch, index: int, null_values: tuple[str, ...]
 ) -> tuple[pa.Array, bytes | None]:
-    """The values in Arrow's ordinary layout, and what the format says of them if they are text."""
+    """Give a column in Arrow's ordinary layout, and what its format says of it if it is text."""
     values, field = batch.column(index), batch.schema.field(index)
     origin = (field.metadata or {}).get(TEXT_KEY)
     if _types.is_union(values.type):
@@ -32,7 +32,7 @@ def source_column(
 def source_parts(
     batch: pa.RecordBatch, index: int, null_values: tuple[str, ...]
 ) -> list[tuple[pa.Array, bytes | None]]:
-    """As `source_column`, but a column that mixes numbers and texts comes as one part for each."""
+    """Give a column as `source_column` does, but in two parts if it mixes numbers and texts."""
     values, name = batch.column(index), batch.schema.field(index).name
     if not _types.is_union(values.type):
         return [source_column(batch, index, null_values)]
@@ -67,11 +67,12 @@ def _ordinary(
 
 
 def is_moment(type: pa.DataType) -> bool:
+    """Tell whether an Arrow type is a date or a timestamp."""
     return _types.is_timestamp(type) or _types.is_date(type)
 
 
 def native_type(values: pa.Array) -> ColumnType:
-    """The type of a new column for these values."""
+    """Choose the type of a new column for values that are already typed."""
     type = values.type
     if type == pa.uint64():
         return ColumnType(Kind.DECIMAL, precision=20, scale=0)
@@ -95,6 +96,7 @@ def native_type(values: pa.Array) -> ColumnType:
 
 
 def native_moments(values: pa.Array) -> Moments:
+    """Convert Arrow's dates, times, timestamps or durations to microseconds and spare nanoseconds."""
     type = values.type
     ticks = values.view(pa.int64()) if type.bit_width == 64 else values.view(pa.int32()).cast(pa.int64())
     unit = "ms" if _types.is_date(type) else type.unit
@@ -115,7 +117,7 @@ def native_moments(values: pa.Array) -> Moments:
 
 
 def as_text(values: pa.Array, faults: Faults) -> pa.Array:
-    """In plain spelling: a float by its shortest digits, a duration in seconds, an instant in UTC."""
+    """Spell typed values as text: a float by its shortest digits, a duration in seconds, instants in UTC."""
     type = values.type
     if isinstance(type, pa.UuidType):
         storage = pa.concat_arrays([values.storage])  # copied, to start at its buffer's first byte
@@ -144,7 +146,7 @@ def as_text(values: pa.Array, faults: Faults) -> pa.Array:
 
 
 def shown(values: pa.Array) -> list[str | None]:
-    """For people to read."""
+    """Spell values for a message, with binary ones in hexadecimal."""
     if _types.is_binary(values.type):
         return [None if value is None else f"0x{value.hex()}" for value in values.to_pylist()]
     return as_text(values, Faults()).to_pylist()

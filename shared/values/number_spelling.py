@@ -34,7 +34,7 @@ _GROUPED = re.compile(r"9{1,3}([^09])999(?:\1[9]{3})*|9{1,2}(,)(?:99,)+999")  # 
 
 @dataclass(frozen=True)
 class Reading:
-    """One way to read the numbers of one shape."""
+    """Describes one way to read the numbers that share a pattern of digits and marks."""
 
     mark: str | None  # the decimal mark that it takes for granted
     grouper: str
@@ -48,6 +48,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Numbers:
+    """Holds a column of numbers as plain text, with the most digits that any has."""
+
     text: pa.Array  # as in -12.5 or 1.5e-3
     whole: int  # the most digits before the point, and after it, unless there are exponents
     scale: int
@@ -55,7 +57,7 @@ class Numbers:
 
 
 def number_shapes(shapes: pa.Array, spelling: Spelling) -> dict[str, tuple[Reading, ...]]:
-    """Those of the distinct shapes that are numbers, each with its one or two readings."""
+    """Find the shapes (see `shapes_of`) that are numbers, each with its one or two readings."""
     fixed = spelling.decimal, spelling.thousands, spelling.machine
     return {shape: found for shape in matching(shapes, _MAYBE_NUMBER) if (found := _readings(shape, *fixed))}
 
@@ -97,7 +99,7 @@ def _reading(shape: str, mark: str, thousands: str | None, machine: bool) -> Rea
 
 
 def settled(readings: tuple[Reading, ...], spelling: Spelling) -> Reading | None:
-    """The reading that the column's spelling allows."""
+    """Pick the reading that the column's spelling allows, if there is one."""
     if len(readings) > 1:
         if spelling.usual_point and not readings[0].grouper:
             return readings[0]
@@ -109,6 +111,7 @@ def settled(readings: tuple[Reading, ...], spelling: Spelling) -> Reading | None
 def read_numbers(
     text: pa.Array, type: ColumnType, spelling: Spelling, inferred: bool, faults: Faults
 ) -> Numbers:
+    """Rewrite numbers in plain spelling, and refuse values that are ambiguous, codes or no numbers."""
     shapes = shapes_of(text)
     present = distinct(shapes)
     numbers = number_shapes(present, spelling)
@@ -162,7 +165,7 @@ def _rewrite(text: pa.Array, shapes: pa.Array, chosen: dict[str, Reading]) -> pa
 
 @dataclass(frozen=True)
 class Digits:
-    """Plain numbers without the zeros that only pad them."""
+    """Holds plain numbers without the zeros that only pad them, and counts each one's digits."""
 
     text: pa.Array  # as in -125e-1
     significant: pa.Array
@@ -171,6 +174,7 @@ class Digits:
 
     @staticmethod
     def of(plain: pa.Array) -> Digits:
+        """Count the significant, whole and fractional digits of each plain number."""
         parts = extract(plain, r"(?P<sign>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<power>-?\d+))?")
         padded = pc.ascii_ltrim(joined(parts["whole"], parts["fraction"]), "0")
         digits = pc.ascii_rtrim(padded, "0")
@@ -186,5 +190,5 @@ class Digits:
 
 
 def digits_where(text: pa.Array, shapes: pa.Array, chosen: dict[str, Reading]) -> Digits:
-    """The digits of the numbers that have these shapes."""
+    """Count the digits of the numbers that have the chosen shapes."""
     return Digits.of(_rewrite(only(text, among(shapes, chosen)), shapes, chosen))

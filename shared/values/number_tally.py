@@ -18,6 +18,8 @@ _PHONE_NUMBER = re.compile(r"9{1,3}( 999){2,}")
 
 @dataclass
 class NumberTally:
+    """Collects the spellings and sizes of a column's numbers, to choose its type."""
+
     shapes: dict[str, tuple[Reading, ...]] = field(default_factory=dict)
     machine_readings: set[Reading] = field(default_factory=set)
     past_64_bits: bool = False
@@ -26,7 +28,7 @@ class NumberTally:
     significant: int = 0
 
     def add(self, text: pa.Array, shapes: pa.Array, present: pa.Array, spelling: Spelling) -> bool:
-        """Returns whether all these values are numbers."""
+        """Take in a batch of values, and tell whether all of them are numbers."""
         found = number_shapes(present, spelling)
         if spelling.machine:
             self.machine_readings.update(readings[0] for readings in found.values())
@@ -47,7 +49,7 @@ class NumberTally:
         return len(found) == len(present)
 
     def settle(self, fixed: Spelling, point_is_usual: bool) -> Spelling:
-        """The spelling, with what these numbers add to it."""
+        """Complete a spelling with the decimal mark and the scale that these numbers show."""
         proven = self._proven_marks()
         doubtful = "".join(shape for shape, readings in self.shapes.items() if len(readings) > 1)
         spelling = replace(
@@ -60,12 +62,15 @@ class NumberTally:
         return replace(spelling, scale_seen=self._scale(spelling))
 
     def shows_decimal_commas(self, spelling: Spelling) -> bool:
+        """Tell whether some number proves that the decimal mark is a comma."""
         return "," in self._proven_marks() and not self._looks_like_text(spelling)
 
     def has_padded_codes(self, spelling: Spelling) -> bool:
+        """Tell whether some value is digits with a leading zero, such as 08123."""
         return any(reading.padded for reading in self._readings(spelling))
 
     def new_type(self, spelling: Spelling, not_finite: bool) -> ColumnType:
+        """Choose an integer, decimal, float or text type for a new column, so that nothing is lost."""
         if self._looks_like_text(spelling):
             return TEXT
         sizes, scale = self._sizes(spelling), self._scale(spelling)
@@ -77,7 +82,7 @@ class NumberTally:
         return self.exact_type(spelling) if exact else TEXT
 
     def exact_type(self, spelling: Spelling) -> ColumnType:
-        """The integer or decimal for those of the numbers that any decimal can hold."""
+        """Choose the integer or decimal type for those of the numbers that any decimal can hold."""
         sizes = {size for size in self._sizes(spelling) if sum(size) <= ROOMY}
         whole, scale = map(max, zip((0, 0), *sizes, strict=True)) if sizes else (0, 0)
         if not scale and whole <= 19 and not self.past_64_bits and (19, 0) not in self.sizes:
@@ -85,6 +90,7 @@ class NumberTally:
         return ColumnType(Kind.DECIMAL, precision=ROOMY, scale=scale)
 
     def has_numbers(self, spelling: Spelling) -> bool:
+        """Tell whether any value reads as a number rather than a code."""
         return bool(self._sizes(spelling))
 
     def _scale(self, spelling: Spelling) -> int:

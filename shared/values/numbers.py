@@ -30,6 +30,7 @@ _WIDEN = "correct it, or widen the column"
 def to_number(
     text: pa.Array, type: ColumnType, spelling: Spelling, inferred: bool, faults: Faults
 ) -> pa.Array:
+    """Convert text to an integer, decimal or float column, and refuse what it cannot hold exactly."""
     if type.kind is Kind.FLOAT:
         words = among(lowered(text), NOT_FINITE)
         numbers = read_numbers(only(text, pc.invert(words)), type, spelling, inferred, faults)
@@ -49,7 +50,7 @@ def to_number(
 
 
 def bare_integers(text: pa.Array) -> pa.Array | None:
-    """Digits alone with no leading zero read alike in every spelling, and need no look at their shapes."""
+    """Cast a column of digits with no leading zero, which read alike in every spelling; else give None."""
     if buffer_bytes(text).isdigit():
         with suppress(pa.ArrowInvalid):
             values = text.cast(pa.int64())
@@ -60,24 +61,28 @@ def bare_integers(text: pa.Array) -> pa.Array | None:
 
 
 def integer_range(type: ColumnType) -> tuple[int, int]:
+    """Give the least and the greatest value that an integer column holds."""
     if type.bounds:
         return int(type.bounds[0]), int(type.bounds[1])
     return (0, 2**type.bits - 1) if type.unsigned else (-(2 ** (type.bits - 1)), 2 ** (type.bits - 1) - 1)
 
 
 def fit_integers(values: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
+    """Cast whole numbers to an integer column's type, and refuse those outside its range."""
     if values.type == pa.int64() and integer_range(type) == integer_range(INTEGER):
         return values
     return _within(values, *integer_range(type), faults).cast(arrow_type(type))
 
 
 def check_decimals(values: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
+    """Refuse decimals outside the column's bounds, where it has any."""
     if type.bounds and pa.types.is_decimal(values.type):
         return _within(values, Decimal(type.bounds[0]), Decimal(type.bounds[1]), faults)
     return values
 
 
 def check_floats(values: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
+    """Refuse floats outside the column's bounds, and NaN or infinity where it cannot hold them."""
     if not type.holds_nan:
         reason = "is not a finite number, which this column needs; `null_values` can turn such text to null"
         values = faults.drop(values, pc.invert(pc.is_finite(values)), reason)

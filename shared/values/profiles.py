@@ -176,6 +176,8 @@ class _Tally:
 
 
 class Profile:
+    """Tells the type and spelling of each column, from one pass over a file's values."""
+
     def __init__(
         self, tallies: dict[str, _Tally], fixed: Spelling, semicolons: bool, skipped: SkippedColumns
     ) -> None:
@@ -190,11 +192,11 @@ class Profile:
 
     @cached_property
     def types(self) -> dict[str, ColumnType]:
-        """For each column, in the order first seen, the type of a new column that loses nothing."""
+        """Give, for each column in the order first seen, the type of a new column that loses nothing."""
         return {name: tally.type(self.spelling(name)) for name, tally in self._tallies.items()}
 
     def widened(self, name: str, current: ColumnType) -> ColumnType:
-        """The type that an established column needs for this file. Values of another kind widen nothing."""
+        """Give the type that an existing column needs for this file. Other kinds of value widen nothing."""
         if name not in self._tallies:
             return current
         if current.kind is Kind.UNKNOWN:
@@ -202,6 +204,7 @@ class Profile:
         return self._tallies[name].widened(current, self.spelling(name))
 
     def spelling(self, name: str) -> Spelling:
+        """Work out how a column writes its numbers and dates."""
         if name not in self._spellings:
             self._spellings[name] = self._settle(self._tallies.get(name) or _Tally())
         return self._spellings[name]
@@ -216,6 +219,7 @@ class Profile:
 
 
 def profile(records: Iterable[Records], options: ReadOptions) -> Profile:
+    """Read all of a file's records, to learn each column's type and spelling."""
     fixed, semicolons = Spelling.of(options), False
     tallies: dict[str, _Tally] = {}
     skipped = SkippedColumns(options)

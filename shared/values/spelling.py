@@ -13,7 +13,10 @@ UNFORESEEN = "is written more finely than its column's type; set the type under 
 
 @dataclass(frozen=True)
 class Spelling:
-    """By default nothing is known of the file, so only values with a single reading can be read."""
+    """Says how a column writes its numbers and dates.
+
+    By default nothing is known of the file, so only values with a single reading can be read.
+    """
 
     decimal: str | None = None  # as the options fix it
     thousands: str | None = None  # as the options fix it
@@ -31,10 +34,12 @@ class Spelling:
 
     @staticmethod
     def of(options: ReadOptions) -> Spelling:
+        """Make the spelling that the options fix, before any value is seen."""
         implied = {",": ".", ".": ","}.get(options.thousands or "")
         return Spelling(options.decimal or implied, options.thousands, options.date_format)
 
     def by_machine(self) -> Spelling:
+        """Copy the spelling for numbers that a program wrote: a decimal point, and no separators."""
         return replace(self, decimal=".", thousands="", machine=True)
 
 

@@ -18,6 +18,7 @@ _UUID = r"^\{?([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a
 
 
 def check_text(text: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
+    """Refuse texts that are too long for the column, or hold a character that it cannot store."""
     if not type.holds_nul and b"\0" in buffer_bytes(text):
         faults.add(pc.match_substring(text, "\0"), "holds a NUL character, which this database cannot store")
     if type.codec:
@@ -33,6 +34,7 @@ def check_text(text: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
 
 
 def lengths(text: pa.Array, unit: str, codec: str | None = None) -> pa.Array:
+    """Measure each text in characters, UTF-16 units or the bytes of an encoding."""
     if unit == "characters":
         return pc.utf8_length(text)
     if unit == "utf-16":
@@ -58,6 +60,7 @@ def _encoded_lengths(text: pa.Array, codec: str) -> pa.Array:
 
 
 def check_json(text: pa.Array, type: ColumnType, known_valid: bool, faults: Faults) -> pa.Array:
+    """Refuse texts that are not valid JSON, or that the column cannot store."""
     if not known_valid:
         decode = msgspec.json.Decoder(msgspec.Raw).decode
 
@@ -77,6 +80,7 @@ def check_json(text: pa.Array, type: ColumnType, known_valid: bool, faults: Faul
 
 
 def to_uuid(text: pa.Array, faults: Faults) -> pa.Array:
+    """Rewrite UUIDs in lower case with hyphens, and refuse other values."""
     text = lowered(text)
     if pc.all(pc.match_substring_regex(text, "^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")).as_py():
         return text
@@ -87,7 +91,10 @@ def to_uuid(text: pa.Array, faults: Faults) -> pa.Array:
 
 
 def bare_booleans(text: pa.Array) -> pa.Array | None:
-    """Arrow's cast takes true and false in any case, and also 1 and 0, which are shorter."""
+    """Cast a column of only true and false, in any letter case, or give None.
+
+    Arrow's cast also takes 1 and 0, which their length rules out.
+    """
     if pc.min(pc.binary_length(text)).as_py() >= len("true"):
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.bool_())
@@ -95,6 +102,7 @@ def bare_booleans(text: pa.Array) -> pa.Array | None:
 
 
 def to_boolean(text: pa.Array, inferred: bool, faults: Faults) -> pa.Array:
+    """Convert true and false, and refuse the rest. A declared column also takes 1, 0, yes, no and such."""
     truths = _TRUTHS if inferred else _ALL_TRUTHS
     place = pc.index_in(lowered(text), value_set=pa.array(list(truths), pa.string()))
     if place.null_count > text.null_count:
@@ -104,12 +112,14 @@ def to_boolean(text: pa.Array, inferred: bool, faults: Faults) -> pa.Array:
 
 
 def from_hex(text: pa.Array, faults: Faults) -> pa.Array:
+    """Decode text such as 0x1F8B to bytes, and refuse other values."""
     is_hex = pc.match_substring_regex(text, r"^(?:0[xX]|\\x)(?:[0-9a-fA-F]{2})*$")
     text = faults.drop(text, pc.invert(is_hex), "is not binary data, which is written as in 0x1F8B")
     return map_distinct(text, lambda value: bytes.fromhex(value[2:]), pa.binary())
 
 
 def check_binary(values: pa.Array, type: ColumnType, faults: Faults) -> pa.Array:
+    """Refuse binary values that are longer than the column."""
     if type.length is not None:
         reason = f"is longer than the column's {type.length} bytes; widen the column"
         faults.add(pc.greater(pc.binary_length(values), type.length), reason)

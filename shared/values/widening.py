@@ -12,7 +12,7 @@ _EXACT = (Kind.INTEGER, Kind.DECIMAL)
 
 
 def widen(current: ColumnType, seen: ColumnType) -> ColumnType:
-    """The type that also holds values of `seen`; `current` itself if it does, or if no wider type would."""
+    """Give a type that also holds values of `seen`; `current` if it does, or if no wider type would."""
     if seen.kind is Kind.UNKNOWN:
         return current
     if current.kind is Kind.UNKNOWN:
