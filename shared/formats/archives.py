@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
-from typing import BinaryIO, cast
+from typing import BinaryIO, cast, override
 lazy from compression import zstd
 
 from isal import igzip, isal_zlib
@@ -42,24 +42,28 @@ class _Limited(io.BufferedIOBase):
     def __init__(self, packed: BinaryIO, content: io.BufferedIOBase) -> None:
         self._packed, self._content = packed, content
 
+    @override
     def read(self, size: int | None = -1) -> bytes:
         data = self._content.read(-1 if size is None else size)
         check_expansion(self._packed.tell(), self._content.tell())
         return data
 
+    @override
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._content.seek(offset, whence)
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def seekable(self) -> bool:
         return True
 
 
 @contextmanager
 def decompressed(stream: BinaryIO, compression: str) -> Iterator[BinaryIO]:
-    """Opens the content of a gzip or Zstandard file."""
+    """Open the content of a gzip or Zstandard file, and refuse one that is damaged or expands too far."""
     opener = igzip.open if compression == "gzip" else zstd.open
     try:
         with opener(stream, "rb") as content:
@@ -77,6 +81,7 @@ def decompressed(stream: BinaryIO, compression: str) -> Iterator[BinaryIO]:
 
 @contextmanager
 def opened_zip(stream: BinaryIO) -> Iterator[zipfile.ZipFile]:
+    """Open a zip, and refuse one that is damaged, encrypted, past a limit or not packed with Deflate."""
     size = stream.seek(0, io.SEEK_END)
     try:
         with zipfile.ZipFile(stream) as archive:
@@ -96,7 +101,7 @@ def opened_zip(stream: BinaryIO) -> Iterator[zipfile.ZipFile]:
 
 
 def data_members(archive: zipfile.ZipFile, pattern: str) -> list[zipfile.ZipInfo]:
-    """In the order of their names, as files are loaded."""
+    """List the data files of a zip that match the pattern, in order of name, as files are loaded."""
     files = [entry for entry in archive.infolist() if not entry.is_dir()]
     chosen = []
     for entry in files:
@@ -121,7 +126,7 @@ def _blocks(stream: BinaryIO) -> Iterator[bytes]:
 
 @contextmanager
 def unpacked(stream: BinaryIO) -> Iterator[BinaryIO]:
-    """A copy that is cheap to seek in, for a format that is not read from start to end.
+    """Copy a stream to a temporary file, for a format that seeks rather than reads from start to end.
 
     When other loads have taken the disk, it is the stream itself, which unpacks again for each step back.
     """

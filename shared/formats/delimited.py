@@ -26,6 +26,7 @@ _DIVIDER = "\ufffe"  # Unicode keeps it out of texts
 def read_delimited(
     stream: BinaryIO, options: ReadOptions, tabs: bool, table: Sequence[str]
 ) -> Iterator[Records]:
+    """Read CSV or other delimited text as batches of text columns, a block at a time."""
     text = Text(stream, options.encoding, _block_bytes(1))
     dialect = read_dialect(text, options, tabs, table)
     if dialect is None:
@@ -50,6 +51,8 @@ def _block_bytes(width: int) -> int:
 
 
 class Parser:
+    """Parses the records of one dialect into batches, and sets the malformed ones apart."""
+
     def __init__(self, dialect: Dialect, options: ReadOptions) -> None:
         self._dialect = dialect
         self._chosen = choose_columns(dialect.headers, options)
@@ -64,6 +67,7 @@ class Parser:
         }
 
     def records(self, data: bytes, line: int, sound: bool) -> Iterator[Records]:
+        """Parse whole records that start on `line`. `sound` says that all their quotes close properly."""
         batch = self._parse(data) if sound else None
         if batch is None:
             yield from self._sorted_records(data, line)
@@ -71,7 +75,7 @@ class Parser:
             yield self._faultless(self._named(batch), data, line)
 
     def together(self, stretches: Sequence[tuple[bytes, int]]) -> list[Records] | None:
-        """Sound stretches, each with its line, in one call of Arrow. None if any holds a fault.
+        """Parse several well-quoted blocks, each with its line, in one call; None if any has a fault.
 
         The batches are slices of one.
         """
@@ -91,15 +95,17 @@ class Parser:
 
     def _faultless(self, batch: pa.RecordBatch, data: bytes, line: int) -> Records:
         def lines(rows: Sequence[int]) -> list[int]:
-            return lines_from([number for number, _, fault in self._judge(data, line) if not fault])(rows)
+            return lines_from(
+                [number for number, _, fault in self._checked_records(data, line) if not fault]
+            )(rows)
 
         return Records(batch, lines, (), self._facts, lacks=self._lacks)
 
     def _sorted_records(self, data: bytes, line: int) -> Iterator[Records]:
         """The slow way, for a stretch that holds a fault: Arrow gets only the good records."""
-        judged = self._judge(data, line)
+        checked = self._checked_records(data, line)
         while True:
-            some = list(islice(judged, _SORTED_AT_ONCE))
+            some = list(islice(checked, _SORTED_AT_ONCE))
             bad = tuple(
                 BadRow(fault, at, raw=raw.decode().rstrip("\r\n")) for at, raw, fault in some if fault
             )
@@ -109,7 +115,7 @@ class Parser:
             if len(some) < _SORTED_AT_ONCE:
                 return
 
-    def _judge(self, data: bytes, line: int) -> Iterator[tuple[int, bytes, str | None]]:
+    def _checked_records(self, data: bytes, line: int) -> Iterator[tuple[int, bytes, str | None]]:
         """Each record that is not empty, with its line and its fault."""
         grammar, width, named = self._dialect.grammar, self._dialect.width, len(self._dialect.headers)
         for start, end, fault in grammar.spans(data, len(data), final=True):

@@ -33,6 +33,8 @@ _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d[\d.]*,\d+\s*")
 
 @dataclass(frozen=True)
 class Dialect:
+    """Describes a delimited file's layout: its delimiter, quoting, header and number of fields."""
+
     grammar: Grammar
     headers: Sequence[str]
     width: int  # fields in a row; those past the headers come from a trailing delimiter, and must be empty
@@ -50,11 +52,12 @@ class _Sample(NamedTuple):
 
 
 def is_blank(cells: Sequence[str]) -> bool:
+    """Tell whether a row holds nothing but spaces or an end-of-file mark."""
     return not "".join(cells).strip(" \t\xa0\x1a")
 
 
 def read_dialect(text: Text, options: ReadOptions, tabs: bool, table: Sequence[str]) -> Dialect | None:
-    """Takes everything up to the first row of data from `text`. None if there is nothing in it."""
+    """Detect a file's layout, and consume `text` up to its first row of data. None if it is empty."""
     if options.format is None and _OTHER_FORMAT.match(text.pending):
         raise BadData("the file holds JSON, XML or HTML, not delimited text; for JSON, set `format: json`")
     delimiter = options.delimiter or ("\t" if options.format == "tsv" else None)

@@ -43,6 +43,7 @@ type Numbered = tuple[int, list[Any]]  # a row's number, as Excel shows it, and 
 
 
 def read_excel(stream: BinaryIO, options: ReadOptions, table: Sequence[str]) -> Iterator[Records]:
+    """Read one sheet of a workbook as batches of text columns. A cell with an error makes a bad row."""
     content = stream.read(MAX_WORKBOOK_BYTES + 1)
     if len(content) > MAX_WORKBOOK_BYTES:
         raise BadData(

@@ -19,6 +19,8 @@ _STRAY = (
 
 
 class Span(NamedTuple):
+    """Locates one record in a block of bytes, with any fault in its quoting."""
+
     start: int
     end: int  # past the line end
     fault: str | None = None
@@ -32,12 +34,14 @@ class _Patterns(NamedTuple):
 
 @dataclass(frozen=True)
 class Grammar:
+    """Splits text into records and fields by one delimiter, quote and escape character."""
+
     delimiter: str
     quote: str
     escape: str
 
     def spans(self, data: bytes, end: int, final: bool) -> Iterator[Span]:
-        """The records before `end`, a line's end. Unless `final`, stops at one that may go on past it."""
+        """Yield the records before `end`, a line's end. Unless `final`, stop at one that may go on."""
         position, record = 0, self._record.match
         while position < end:
             if match := record(data, position, end):
@@ -55,7 +59,7 @@ class Grammar:
             position = span.end
 
     def whole_records(self, data: bytes, end: int, final: bool) -> tuple[int, bool]:
-        """Where the last whole record before `end` stops, and whether each quote up to there closes well."""
+        """Find the end of the last whole record before `end`, and whether all quotes so far close well."""
         if self.escape and self.escape.encode() in data:
             if _end_of(self._records, data, 0, end) == end:
                 return end, True
@@ -77,6 +81,7 @@ class Grammar:
         return whole, sound
 
     def fields(self, record: bytes) -> list[str]:
+        """Split one record into its fields, without their quotes and escapes."""
         line = record.decode().rstrip("\r\n")
         if not ((self.quote and self.quote in line) or (self.escape and self.escape in line)):
             return line.split(self.delimiter)
@@ -134,4 +139,5 @@ def _end_of(pattern: re.Pattern[bytes], data: bytes, start: int, end: int) -> in
 
 @cache
 def grammar_of(delimiter: str, quote: str, escape: str) -> Grammar:
+    """Give the shared Grammar for these characters, so that its patterns are compiled once."""
     return Grammar(delimiter, quote, "" if escape == quote else escape)

@@ -15,7 +15,7 @@ _YEAR = re.compile(r"(19|20)\d\d")
 
 
 class Row(NamedTuple):
-    """One that is not empty."""
+    """Holds one of a table's first rows that is not empty, with its line."""
 
     cells: list[str]
     line: int
@@ -23,11 +23,12 @@ class Row(NamedTuple):
 
 
 def is_figure(cell: str) -> bool:
-    """A number, date or boolean, as opposed to a name."""
+    """Tell whether a cell looks like a number, date or boolean, as opposed to a name."""
     return _FIGURE.fullmatch(cell.strip()) is not None
 
 
 def filled_width(cells: Sequence[str]) -> int:
+    """Count the cells up to the last one that is not blank."""
     width = len(cells)
     while width and not cells[width - 1].strip():
         width -= 1
@@ -35,16 +36,17 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def usual_width(rows: Sequence[Row]) -> int:
+    """Give the number of cells that is commonest among the rows."""
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
 
 def is_prose(cells: Sequence[str]) -> bool:
-    """Whether the cells are a sentence that was split at its commas."""
+    """Tell whether the cells are a sentence that was split at its commas."""
     return len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
 
 
 def find_header(rows: Sequence[Row], options: ReadOptions) -> int:
-    """The index of the header among the rows."""
+    """Find the index of the header, below any titles. Raises BadData if it is in doubt."""
     index = _count_titles(rows) if options.skip_rows is None else 0
     if "header" not in options.model_fields_set:
         for place, cell in enumerate(rows[index].cells, 1):

@@ -29,13 +29,14 @@ type Rows = list[Any]  # all dicts, or all of one `struct_of`
 
 
 def keys_of(rows: Rows) -> tuple[str, ...]:
+    """List every key that the objects have, in the order first seen."""
     if rows and isinstance(rows[0], msgspec.Struct):
         return rows[0].__struct_encode_fields__
     return tuple(dict.fromkeys(chain.from_iterable(rows)))
 
 
 def struct_of(sample: list[dict[str, Any]]) -> type[msgspec.Struct] | None:
-    """A type for objects that have no key but the sample's, which decode faster than dicts do."""
+    """Make a struct type for the sample's keys, which decodes faster than a dict; None if none suits."""
     keys = keys_of(sample)
     if len(keys) <= _MAX_UNORDERED_KEYS or (len(sample) > 1 and all(tuple(row) == keys for row in sample)):
         return _struct(keys)
@@ -53,6 +54,7 @@ def _struct(keys: tuple[str, ...]) -> type[msgspec.Struct] | None:
 
 
 def to_batch(rows: Rows, all_keys: Sequence[str], options: ReadOptions, lines: Lines) -> pa.RecordBatch:
+    """Turn decoded objects into a batch of text columns, under the sink's column names."""
     spellings: dict[str, list[str]] = {}
     for key in all_keys:
         spellings.setdefault(fold_name(clean_name(key)), []).append(key)

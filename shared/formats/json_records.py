@@ -36,6 +36,7 @@ type Piece = tuple[int, bytes]  # a record's line and its text
 
 
 def read_json(stream: BinaryIO, options: ReadOptions, lines_expected: bool) -> Iterator[Records]:
+    """Read JSON Lines, an array of objects or consecutive objects as batches of text columns."""
     text = Text(stream, options.encoding, _BLOCK_BYTES)
     _skip_space(text)
     if text.pending.startswith(b"["):

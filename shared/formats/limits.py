@@ -19,11 +19,13 @@ MAX_SHEET_CELLS = 12_000_000
 
 
 def check_columns(count: int) -> None:
+    """Raise BadData if a file has more than MAX_COLUMNS columns."""
     if count > MAX_COLUMNS:
         raise BadData(f"the file has {count:,} columns, past the limit of {MAX_COLUMNS:,}")
 
 
 def check_expansion(packed: int, unpacked: int) -> None:
+    """Raise BadData if a file unpacks to far more than data does, as a zip bomb would."""
     if unpacked > max(FREE_EXPANSION_BYTES, packed * MAX_EXPANSION):
         raise BadData(
             f"the file unpacks to more than {MAX_EXPANSION} times its size, which is the limit; "

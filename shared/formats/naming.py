@@ -16,16 +16,20 @@ _POSITIONAL = re.compile(r"column_\d+")
 
 
 class Chosen(NamedTuple):
+    """Maps a column of the file that is to load to its name in the sink."""
+
     position: int  # in the file
     name: str  # in the sink
     nameless: bool  # under a blank header, so that it is a column only where it holds a value
 
 
 def clean_name(header: str) -> str:
+    """Remove a header's invisible characters and outer spaces, and turn its line breaks into spaces."""
     return _BREAK.sub(" ", header.translate(_INVISIBLE)).strip()
 
 
 def choose_columns(headers: Sequence[str], options: ReadOptions) -> tuple[Chosen, ...]:
+    """Select and rename a file's columns as `columns` says. Raises BadData if two share a name."""
     check_columns(len(headers))
     return _choose(tuple(headers), tuple(options.columns.items()), options.select == "listed")
 
@@ -40,13 +44,14 @@ def lacking_skipped(headers: Sequence[str], options: ReadOptions) -> tuple[str, 
 
 
 def given_names(options: ReadOptions, table: Sequence[str]) -> Sequence[str]:
-    """The columns of a file with no header, where the configuration or else the table says what they are."""
+    """List the columns of a file with no header, as the configuration or else the table names them."""
     if not options.columns:
         return table
     return () if all(_POSITIONAL.fullmatch(name) for name in options.columns) else list(options.columns)
 
 
 def headerless_names(width: int, options: ReadOptions, table: Sequence[str]) -> Sequence[str]:
+    """Name each field of a file with no header: as given, or else column_1, column_2 and so on."""
     names = given_names(options, table)
     if names and len(names) != width:
         raise BadData(

@@ -61,6 +61,7 @@ class _Reader:
 
 
 def one_sheet_at_a_time(parts: Iterator[Records]) -> Iterator[Records]:
+    """Yield a sheet's batches, after compressing the rest of any other sheet that is being read."""
     with closing(_Reader(parts)) as reader:
         while (records := reader.next()) is not None:
             yield records

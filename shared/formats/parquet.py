@@ -23,6 +23,7 @@ _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def read_parquet(stream: BinaryIO, options: ReadOptions) -> Iterator[Records]:
+    """Read Parquet as batches in its own types, with nested values as JSON text."""
     if not stream.seek(0, io.SEEK_END):
         return
     try:

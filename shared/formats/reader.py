@@ -58,7 +58,9 @@ def read_content(stream: BinaryIO, name: str, options: ReadOptions, size: int) -
 def read_records(
     stream: BinaryIO, name: str, options: ReadOptions, *, names: Sequence[str] = ()
 ) -> Iterator[Records]:
-    """Raises BadData for a file that cannot be read, perhaps after yielding part of it.
+    """Unpack a file and read it in its format, as batches of raw records.
+
+    Raises BadData for a file that cannot be read, perhaps after yielding part of it.
 
     `names` are the table's columns, for a file with no header. The stream is read only while the iterator is
     being advanced, and is left open.
@@ -72,21 +74,23 @@ def read_records(
 
 
 def format_of(name: str, options: ReadOptions) -> Format:
+    """Give the format that the options set, or else the one that the extension implies, or csv."""
     return options.format or _FORMATS.get(_inner_extension(name), "csv")
 
 
 def compression_of(name: str, options: ReadOptions) -> str:
+    """Give the compression that the options set, or else the one that the extension implies."""
     return options.compression or _COMPRESSIONS.get(_extension(name), "none")
 
 
 def is_delimited(name: str, options: ReadOptions) -> bool:
-    """Whether the bytes are read as CSV or its kin, just as they are."""
+    """Tell whether a file is read as uncompressed CSV or other delimited text."""
     is_text = format_of(name, options) in ("csv", "tsv") and not _is_unread(name, options)
     return is_text and compression_of(name, options) == "none"
 
 
 def is_line_based(name: str, options: ReadOptions) -> bool:
-    """Whether bytes added to the end of the content are records added to the end of its table."""
+    """Tell whether bytes added to the end of the content are records added to the end of its table."""
     return (
         format_of(name, options) in ("csv", "tsv", "jsonl")
         and compression_of(name, options) != "zip"
@@ -126,6 +130,7 @@ def _read(stream: BinaryIO, name: str, options: ReadOptions, names: Sequence[str
 
 
 def data_rows(parts: Iterable[Records], options: ReadOptions) -> Iterator[Records]:
+    """Take out rows of units and totals, and keep the values of left-out columns out of bad rows."""
     return without_totals(without_units(without_left_out_values(parts, options), options), options)
 
 

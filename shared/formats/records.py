@@ -19,7 +19,7 @@ DELIMITER_KEY = b"lakeload.delimiter"  # in the schema's metadata
 
 
 def mixed(values: pa.Array, is_plain: pa.Array, meaning: dict[bytes, bytes] | None) -> pa.Array:
-    """A column of both numbers and texts, in two parts, so that 1.500 is read as its own row means it."""
+    """Build a union column of numbers and texts, so that 1.500 is read as its own row means it."""
     null = pa.scalar(None, pa.string())
     plain, text = pc.if_else(is_plain, values, null), pc.if_else(is_plain, null, values)
     origins = [(each or {}).get(TEXT_KEY, b"").decode() for each in (PLAIN, meaning)]
@@ -28,6 +28,8 @@ def mixed(values: pa.Array, is_plain: pa.Array, meaning: dict[bytes, bytes] | No
 
 @dataclass(frozen=True)
 class Records:
+    """Holds one batch of a file's untyped rows, with their lines and the malformed rows among them."""
+
     batch: pa.RecordBatch  # under the sink's column names, after `columns` has selected and renamed
     lines: Callable[[Sequence[int]], list[int]]  # of these rows of the batch; slow, so only for messages
     malformed: tuple[BadRow, ...] = ()  # records in this stretch that could not be split into the columns
@@ -37,6 +39,7 @@ class Records:
 
 
 def lines_from(numbers: Sequence[int]) -> Callable[[Sequence[int]], list[int]]:
+    """Make the function for `Records.lines` from each row's line number."""
     return lambda rows: [numbers[row] for row in rows]
 
 
@@ -46,6 +49,6 @@ json_lines = msgspec.json.Encoder().encode_lines
 
 
 def column_of(lines: bytes) -> pa.Array:
-    """A value for each of `json_lines`, none of which holds a line end."""
+    """Split the output of `json_lines` into a text column, with JSON's null as null."""
     texts = pc.split_pattern(pa.array([lines], pa.string()), "\n").values[:-1]
     return pc.if_else(pc.equal(texts, _NULL_WORD), _NULL, texts) if b"n" in lines else texts

@@ -26,7 +26,7 @@ class _Body(NamedTuple):
 def read_small_files(
     files: Sequence[tuple[str, bytes | None]], options: ReadOptions, *, names: Sequence[str] = ()
 ) -> Iterator[list[Records] | None]:
-    """For each name and content, what `read_records` gives; or None, to leave the file to it."""
+    """Parse small delimited files together, yielding each one's records, or None for `read_records`."""
     bodies = (_body(name, content, options, names) for name, content in files)
     for dialect, group in groupby(bodies, lambda body: body.dialect if body else None):
         alike, parsed = list(group), None

@@ -20,12 +20,13 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UT
 
 
 def count_lines(data: bytes) -> int:
+    """Count the line ends, whether LF, CRLF or a lone CR."""
     lone_returns = len(_LONE_RETURN.findall(data)) if b"\r" in data else 0
     return len(data) - len(data.replace(b"\n", b"")) + lone_returns  # `count` is up to four times slower
 
 
 class Text:
-    """`pending` holds what has been read and not yet taken."""
+    """Decodes a stream to UTF-8 a block at a time. `pending` holds what is read and not yet taken."""
 
     def __init__(self, stream: BinaryIO, encoding: str, block_bytes: int) -> None:
         self._stream, self._encoding, self.block_bytes = stream, encoding, block_bytes
@@ -43,25 +44,29 @@ class Text:
 
     @property
     def line(self) -> int:
-        """On which `pending` starts. Counted late, since most files are taken in one piece."""
+        """Give the line on which `pending` starts. Counted late, since most files are taken whole."""
         self._line += count_lines(self._uncounted)
         self._uncounted = b""
         return self._line
 
     def take(self, size: int) -> bytes:
+        """Remove so many bytes from the start of `pending`, and return them."""
         self._line = self.line
         self._uncounted, self.pending = self.pending[:size], self.pending[size:]
         return self._uncounted
 
     def whole_lines(self) -> int:
-        """How much of `pending` ends with a line end. A last CR may be half of one."""
+        """Count the bytes of `pending` up to its last line end. A last CR may be half of one."""
         if self.ended:
             return len(self.pending)
         newline = self.pending.rfind(b"\n")
         return max(newline, self.pending.rfind(b"\r", newline + 1, -1)) + 1
 
     def read_more(self, cause: str = "") -> None:
-        """`cause` says what, other than its size, may keep a record from ending."""
+        """Decode the next block into `pending`, unless a record is already too long.
+
+        `cause` says what, other than its size, may keep a record from ending.
+        """
         if len(self.pending) > MAX_RECORD_BYTES:
             limit = f"a record is longer than the limit of {MAX_RECORD_BYTES // MB} MB"
             raise BadData(BadRow(limit + cause, self.line))

@@ -21,7 +21,10 @@ _REASON = (
 
 
 def without_totals(parts: Iterator[Records], options: ReadOptions) -> Iterator[Records]:
-    """Total may be a customer's name, so by default the row is neither loaded nor dropped, but a bad row."""
+    """Take out a last row of totals.
+
+    Total may be a customer's name, so by default the row is neither loaded nor dropped, but a bad row.
+    """
     held: list[Records] = []  # a part that ends in totals, until it is known whether any row follows
     for part in parts:
         if part.batch.num_rows:

@@ -21,7 +21,7 @@ _REASON = (
 
 
 def without_units(parts: Iterable[Records], options: ReadOptions) -> Iterator[Records]:
-    """By default the row is neither loaded nor dropped, but a bad row."""
+    """Take out a first row of units. By default the row is neither loaded nor dropped, but a bad row."""
     searching = options.header and options.units_row != "load"
     for part in parts:
         if searching and part.batch.num_rows:

@@ -11,7 +11,10 @@ ROW_GROUP_BYTES = 16 * 2**20  # in memory
 
 
 class FileWriter:
-    """In CSV all text is quoted, so that an empty text, "", differs from a null, which is an empty field."""
+    """Streams batches into one Parquet or CSV file.
+
+    In CSV all text is quoted, so that an empty text, "", differs from a null, which is an empty field.
+    """
 
     def __init__(
         self, stream: Any, format: Literal["parquet", "csv"], schema: pa.Schema, group_bytes: int
@@ -33,10 +36,11 @@ class FileWriter:
 
     @property
     def size(self) -> int:
-        """The bytes so far, without the row group that is being gathered."""
+        """Give the bytes written so far, without the row group that is being gathered."""
         return self._stream.tell()
 
     def write(self, batch: pa.RecordBatch) -> None:
+        """Add a batch. Parquet holds it back until a row group is full."""
         self._held.append(batch)
         self._held_bytes += batch.nbytes
         if self._held_bytes >= self._group_bytes:
@@ -45,10 +49,12 @@ class FileWriter:
             self._held = [pa.concat_batches(self._held)]
 
     def close(self) -> None:
+        """Write the rows that are held back, and finish the file."""
         self._flush()
         self._writer.close()
 
     def abandon(self) -> None:
+        """Close the file after a failure, ignoring errors and the rows that are held back."""
         with suppress(Exception):  # left open, it would write its footer when it is collected
             self._writer.close()
 
