@@ -34,10 +34,10 @@ _BACKOFF: dict[str, Any] = {"retry_total": RETRIES, "backoff": 0.3, "random_jitt
 
 
 class StorageAccount:
-    """Signs in with `key` or `sas`; with neither, with the app's identity."""
+    """Makes the clients of an account, which sign in with its `key` or `sas`, or else the app's identity."""
 
     def __init__(self, text: str) -> None:
-        """From a connection string or an account's URL."""
+        """Parse a connection string or an account's URL."""
         text = text.strip()
         try:
             fields = _url_fields(text) if re.match(r"\w+://", text) else _connection_string_fields(text)
@@ -52,7 +52,7 @@ class StorageAccount:
 
     @classmethod
     def from_setting(cls, name: str, environ: Mapping[str, str]) -> Self | None:
-        """The account of a Functions connection: `name` itself, or an identity's `name__...` settings."""
+        """Read the account of a Functions connection: `name`, or an identity's `name__...` settings."""
         settings = {key.lower(): value for key, value in environ.items() if value}
         parts = {"AccountName": "accountname"} | {f"{s}Endpoint": f"{s}serviceuri" for s in _SERVICES}
         found = {field: settings.get(f"{name.lower()}__{part}") for field, part in parts.items()}
@@ -67,7 +67,7 @@ class StorageAccount:
         return f"StorageAccount({self.name!r})"
 
     def endpoint(self, service: str) -> str:
-        """The URL of the blob, queue or table service, without credentials."""
+        """Give the URL of the blob, queue or table service, without credentials."""
         if service not in self._endpoints:
             raise ConfigError(
                 f"The storage account {self.name} has no address for its {service} service: "
@@ -76,12 +76,15 @@ class StorageAccount:
         return self._endpoints[service]
 
     def blob_service(self) -> BlobServiceClient:
+        """Give the shared client for Blob Storage, made on first use."""
         return self._client("blob", BlobServiceClient, retry_policy=LinearRetry(**_BACKOFF))
 
     def queue_service(self) -> QueueServiceClient:
+        """Give the shared client for Queue Storage, made on first use."""
         return self._client("queue", QueueServiceClient, retry_policy=QueueRetry(**_BACKOFF))
 
     def table_service(self) -> TableServiceClient:
+        """Give the shared client for Table Storage, made on first use."""
         return self._client("table", TableServiceClient, retry_total=RETRIES, retry_backoff_factor=0.2)
 
     def _client(self, service: str, client_class: Any, **options: Any) -> Any:

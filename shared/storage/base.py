@@ -11,7 +11,7 @@ from shared.common.errors import FileChanged, FileUnavailable
 
 @dataclass(frozen=True, slots=True)
 class LakeFile:
-    """One version of a file."""
+    """Identifies one version of a file."""
 
     path: str
     size: int
@@ -20,30 +20,34 @@ class LakeFile:
 
 
 def same_object(etag: str, other: str) -> bool:
-    """Whether two ETags can be one file's before and after a rename, which changes only what follows `/`."""
+    """Tell whether two ETags can be one file's across a rename, which changes only what follows `/`."""
     return etag.partition("/")[0] == other.partition("/")[0]
 
 
 class Lake(ABC):
-    """Shared between threads. Faults leave as TransientError or LakeloadError, without secrets."""
+    """Lists and reads the files of a folder or a container.
+
+    Shared between threads. Faults leave as TransientError or LakeloadError, without secrets.
+    """
 
     identity: str  # account and container, or the folder relative to the configuration; no credentials
 
     @abstractmethod
     def files(self, prefix: str = "") -> Iterator[LakeFile]:
-        """Every file whose path starts with `prefix`, in no set order, without directory markers."""
+        """List every file whose path starts with `prefix`, in no set order, without directory markers."""
 
     @abstractmethod
     def folders(self, parent: str = "") -> list[str]:
-        """The names of the folders directly under `parent`, without listing what they hold."""
+        """List the names of the folders directly under `parent`, without listing what they hold."""
 
     @abstractmethod
-    def stat(self, path: str) -> LakeFile | None: ...
+    def stat(self, path: str) -> LakeFile | None:
+        """Look up the current version of a file; None if there is none."""
 
     @abstractmethod
     def read_many(self, files: Sequence[LakeFile]) -> Sequence[bytes | FileChanged | FileUnavailable]:
-        """The whole content of just these versions of small files, fetched side by side."""
+        """Fetch just these versions of small files, side by side, giving each one's bytes or error."""
 
     @abstractmethod
     def open(self, file: LakeFile) -> BinaryIO:
-        """A seekable stream of just this version: a read raises FileChanged rather than give other bytes."""
+        """Open a seekable stream of just this version. A read raises FileChanged once it has changed."""

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache, partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, override
 
 from obstore.exceptions import BaseError
 from obstore.store import AzureStore
@@ -43,6 +43,8 @@ class _NamesAltered(ValueError):
 
 
 class BlobLake(Lake):
+    """Lists and reads the blobs of a container, through obstore or, where that fails, the SDK."""
+
     def __init__(self, account: StorageAccount, container: str) -> None:
         if not re.fullmatch(r"[\w$][\w -]*", container):
             raise ConfigError(f"{container!r} is not a container's name; folders belong in `files`")
@@ -53,6 +55,7 @@ class BlobLake(Lake):
         self._requests = ThreadPoolExecutor(REQUESTS_AT_ONCE, "lakeload-request")
         self._is_real = lru_cache(maxsize=50_000)(self._exists_as_listed)
 
+    @override
     def files(self, prefix: str = "") -> Iterator[LakeFile]:
         listed: set[str] = set()
         if not _BEYOND_OBSTORE.search(folder := prefix.rpartition("/")[0]) and not prefix.startswith("/"):
@@ -64,6 +67,7 @@ class BlobLake(Lake):
                 return
         yield from (file for file in self._sdk.files(prefix) if file.path not in listed)
 
+    @override
     def folders(self, parent: str = "") -> list[str]:
         folder = parent.rstrip("/")
         start = f"{folder}/" if folder else ""
@@ -74,6 +78,7 @@ class BlobLake(Lake):
                 names = [path[len(start) :] for path in found]
         return sorted(filter(None, self._sdk.folders(start) if names is None else names))
 
+    @override
     def stat(self, path: str) -> LakeFile | None:
         if not path or len(path) > 1024 or path.endswith("/") or "\0" in path or _DOT_NAME.search(path):
             return None
@@ -87,18 +92,20 @@ class BlobLake(Lake):
                 return None if is_folder else _as_file(found.meta)
         return self._sdk.stat(path)
 
+    @override
     def read_many(self, files: Sequence[LakeFile]) -> list[bytes | FileChanged | FileUnavailable]:
         if len(files) == 1:
             return [self._content(files[0])]
         return list(self._requests.map(self._content, files))
 
+    @override
     def open(self, file: LakeFile) -> BinaryIO:
         if not file.size:  # no read would make a request
             self.read_range(file, 0, 0)
         return _BlobStream(self, file).buffered()
 
     def read_range(self, file: LakeFile, start: int, end: int) -> memoryview:
-        """These bytes of just this version."""
+        """Fetch a range of bytes from just this version of a blob."""
         if _DOT_NAME.search(file.path):
             raise FileUnavailable(
                 f"{file.path} has '.' or '..' for a folder, which no URL can name; rename it"
@@ -117,7 +124,7 @@ class BlobLake(Lake):
         return content
 
     def chunks(self, file: LakeFile, start: int, end: int) -> Iterator[memoryview]:
-        """As `read_range`, but as the bytes arrive. If the link is cut, it stops short of `end`."""
+        """Yield a range of bytes as they arrive. It may stop short of `end`, as when the link is cut."""
         position = start
         if not _BEYOND_OBSTORE.search(file.path) and not _DOT_NAME.search(file.path):
             options: GetOptions = {"if_match": f'"{file.etag}"', "range": (start, end)}
@@ -197,6 +204,7 @@ class _BlobStream(VersionStream):
         self._held = memoryview(b"")
         self._start = self._at = 0  # of the reads in a row, and of what is held
 
+    @override
     def _read_at(self, position: int, into: memoryview) -> int:
         if position != self._at:
             self._start = self._at = position
@@ -216,6 +224,7 @@ class _BlobStream(VersionStream):
     def _drop(self) -> None:
         self._coming, self._held = iter(()), memoryview(b"")
 
+    @override
     def close(self) -> None:
         self._drop()
         super().close()

@@ -14,22 +14,27 @@ from shared.storage.errors import error_code, storage_errors
 
 
 class SdkContainer:
+    """Reaches a container through the Azure SDK, and translates its errors."""
+
     def __init__(self, account: StorageAccount, container: str) -> None:
         self._client = account.blob_service().get_container_client(container)
         self._name = f"{account.name}/{container}"
 
     def files(self, prefix: str) -> Iterator[LakeFile]:
+        """List the blobs under a prefix, without folder markers."""
         with self._errors(f"list {self._name}/{prefix}"):
             for blob in self._client.list_blobs(prefix or None, include=["metadata"]):
                 if file := _as_file(blob.name, blob):
                     yield file
 
     def folders(self, parent: str) -> list[str]:
+        """List the names of the folders directly under `parent`, which is empty or ends in a slash."""
         with self._errors(f"list {self._name}/{parent}"):
             entries = self._client.walk_blobs(parent or None)
             return [entry.name[len(parent) : -1] for entry in entries if isinstance(entry, BlobPrefix)]
 
     def stat(self, path: str) -> LakeFile | None:
+        """Look up the current version of a blob; None if it is missing or marks a folder."""
         with self._errors(f"look up {path} in {self._name}"):
             try:
                 return _as_file(path, self._client.get_blob_client(path).get_blob_properties())
@@ -41,6 +46,7 @@ class SdkContainer:
                 raise
 
     def read(self, file: LakeFile, start: int, end: int) -> bytes:
+        """Download a range of just this version. Raises FileChanged or FileUnavailable."""
         blob = self._client.get_blob_client(file.path)
         etag, condition = f'"{file.etag}"', MatchConditions.IfNotModified
         with self._errors(f"read {file.path} in {self._name}"), _file_errors(file):
@@ -56,6 +62,7 @@ class SdkContainer:
 
     @contextmanager
     def writing(self, path: str) -> Iterator[BlobClient]:
+        """Give a blob's client, and report the block's errors as a failure to write it."""
         with self._errors(f"write {path} in {self._name}"):
             yield self._client.get_blob_client(path)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 lazy from azure.core import MatchConditions
 lazy from azure.core.exceptions import HttpResponseError, ResourceModifiedError, ResourceNotFoundError
@@ -31,6 +31,8 @@ def _block_id(draft: str, number: int) -> str:
 
 
 class BlobWriter(LakeWriter):
+    """Writes files to a container as uncommitted blocks, and publishes each by committing them."""
+
     def __init__(self, lake: BlobLake) -> None:
         self._lake = lake
 
@@ -38,25 +40,30 @@ class BlobWriter(LakeWriter):
     def _sdk(self) -> SdkContainer:
         return SdkContainer(self._lake.account, self._lake.container)
 
+    @override
     def draft(self, path: str, replaces: str | None = None) -> Draft:
         return _BlobDraft(self, path, replaces)
 
+    @override
     def try_writing(self, folder: str) -> None:
-        """The service checks the right to write before it finds that the block was never sent."""
+        """Commit a block that was never sent: the service checks the right to write before it refuses."""
         id = secrets.token_hex(12)
         self.publish(Sealed(id, f"{folder}.lakeload-{id}", None, 1, datetime.now(UTC).isoformat()))
 
     def stage(self, path: str, block: str, content: bytes) -> None:
+        """Upload one uncommitted block of a blob."""
         with self._sdk.writing(path) as blob:
             blob.stage_block(block, content)
 
+    @override
     def is_intact(self, sealed: Sealed) -> bool:
-        """With a hierarchical namespace, a reader that moves the folder takes the blocks with it."""
+        """Look for every block. With a hierarchical namespace, moving the folder takes them away."""
         staged = set()
         with self._sdk.writing(sealed.path) as blob, suppress(ResourceNotFoundError):
             staged = {block.id for block in blob.get_block_list("uncommitted")[1]}
         return all(_block_id(sealed.id, number) in staged for number in range(sealed.blocks))
 
+    @override
     def publish(self, sealed: Sealed) -> bool:
         # A commit discards every other uncommitted block, so a late repeat of this one must be refused.
         condition: dict[str, Any] = {"match_condition": MatchConditions.IfMissing}
@@ -79,6 +86,7 @@ class BlobWriter(LakeWriter):
         age = datetime.now(UTC) - datetime.fromisoformat(sealed.stamp)
         return sealed.replaces is None and age < SURELY_KEPT
 
+    @override
     def withdraw(self, sealed: Sealed) -> None:
         if (found := self._found(sealed.path)) and found[0] == sealed.id:
             with (
@@ -87,11 +95,13 @@ class BlobWriter(LakeWriter):
             ):
                 blob.delete_blob(etag=found[1], match_condition=MatchConditions.IfNotModified)
 
+    @override
     def forget(self, sealed: Sealed) -> None:
-        """Uncommitted blocks expire by themselves."""
+        """Do nothing, since uncommitted blocks expire by themselves."""
 
+    @override
     def sweep(self) -> None:
-        """Uncommitted blocks expire by themselves."""
+        """Do nothing, since uncommitted blocks expire by themselves."""
 
     def _found(self, path: str) -> tuple[str | None, str] | None:
         """The draft that the blob came from, and its ETag."""
@@ -104,12 +114,13 @@ class BlobWriter(LakeWriter):
 
 
 class _BlobDraft(Draft):
-    def __init__(self, outlet: BlobWriter, path: str, replaces: str | None) -> None:
+    def __init__(self, writer: BlobWriter, path: str, replaces: str | None) -> None:
         super().__init__(path, replaces)
-        self._outlet, self._held, self._blocks = outlet, bytearray(), 0
+        self._writer, self._held, self._blocks = writer, bytearray(), 0
         self._threads = ThreadPoolExecutor(BLOCKS_IN_FLIGHT, "lakeload-upload")
         self._sending: deque[Future[None]] = deque()
 
+    @override
     def write(self, data: Any) -> int:
         view = memoryview(data)
         self._held += view
@@ -121,9 +132,10 @@ class _BlobDraft(Draft):
         if len(self._sending) == BLOCKS_IN_FLIGHT:
             self._sending.popleft().result()
         block, content = _block_id(self.id, self._blocks), bytes(self._held)
-        self._sending.append(self._threads.submit(self._outlet.stage, self.path, block, content))
+        self._sending.append(self._threads.submit(self._writer.stage, self.path, block, content))
         self._held, self._blocks = bytearray(), self._blocks + 1
 
+    @override
     def seal(self) -> Sealed:
         if self._held:
             self._send()
@@ -132,5 +144,6 @@ class _BlobDraft(Draft):
         self._threads.shutdown()
         return Sealed(self.id, self.path, self.replaces, self._blocks, datetime.now(UTC).isoformat())
 
+    @override
     def discard(self) -> None:
         self._threads.shutdown(cancel_futures=True)

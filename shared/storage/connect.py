@@ -16,7 +16,10 @@ lazy from shared.storage.folder_writer import FolderWriter
 
 
 def open_lake(connection: Connection, directory: Path) -> Lake:
-    """`directory` holds the configuration file. Nothing is contacted until the lake is used."""
+    """Open a connection's folder or container, which is not contacted until it is used.
+
+    `directory` holds the configuration file.
+    """
     if connection.folder is not None:
         return _folder_lake(Path(connection.folder).expanduser(), Path(os.path.abspath(directory)))
     if connection.storage is None or connection.container is None:
@@ -25,7 +28,7 @@ def open_lake(connection: Connection, directory: Path) -> Lake:
 
 
 def open_writer(lake: Lake, stream: str) -> LakeWriter:
-    """The lake's write side."""
+    """Make the writer that suits a lake, for one stream's files."""
     if isinstance(lake, FolderLake):
         return FolderWriter(lake, stream)
     assert isinstance(lake, BlobLake)

@@ -12,7 +12,7 @@ from shared.common.redaction import redact
 
 @contextmanager
 def storage_errors(doing: str) -> Iterator[None]:
-    """Turns the Azure SDK's errors into ours. `doing` completes "Could not ...", as in "list acct/lake"."""
+    """Turn the Azure SDK's errors into ours. `doing` completes "Could not ...", as in "list acct/lake"."""
     try:
         yield
     except AzureError as error:
@@ -20,7 +20,7 @@ def storage_errors(doing: str) -> Iterator[None]:
 
 
 def error_code(error: AzureError) -> str:
-    """The service's own name for a fault, such as ContainerNotFound; empty if it gave none."""
+    """Give the service's own name for a fault, such as ContainerNotFound; empty if it gave none."""
     code = getattr(error, "error_code", None)
     headers = getattr(getattr(error, "response", None), "headers", {})
     return str(getattr(code, "value", code) or headers.get("x-ms-error-code", ""))

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from errno import ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, override
 
 from shared.common.errors import FileChanged, FileUnavailable, LakeloadError, TransientError
 from shared.storage.base import Lake, LakeFile
@@ -27,12 +27,16 @@ _CLOCK_TICK = 0.016  # seconds: the step of file times on Windows, which is coar
 
 
 class FolderLake(Lake):
-    """Links are followed only within the root, and a linked folder only when the prefix names it."""
+    """Lists and reads the files under a folder on disk.
+
+    Links are followed only within the root, and a linked folder only when the prefix names it.
+    """
 
     def __init__(self, root: Path, identity: str) -> None:
         self.root = root
         self.identity = identity
 
+    @override
     def files(self, prefix: str = "") -> Iterator[LakeFile]:
         waiting = [prefix[: prefix.rfind("/") + 1]]
         while waiting:
@@ -48,11 +52,13 @@ class FolderLake(Lake):
                 elif file := self._describe(path, entry.path):
                     yield file
 
+    @override
     def folders(self, parent: str = "") -> list[str]:
         folder = f"{parent.rstrip('/')}/" if parent else ""
         entries = self._entries(folder)
         return sorted(e.name for e in entries if os.path.isdir(e) and self._locate(folder + e.name))
 
+    @override
     def stat(self, path: str) -> LakeFile | None:
         place = self._locate(path)
         file = self._describe(path, place) if place else None
@@ -60,6 +66,7 @@ class FolderLake(Lake):
             self._require_root()
         return file
 
+    @override
     def read_many(self, files: Sequence[LakeFile]) -> list[bytes | FileChanged | FileUnavailable]:
         contents: list[bytes | FileChanged | FileUnavailable] = []
         resolve = cache(os.path.realpath)  # the files share their folders
@@ -75,6 +82,7 @@ class FolderLake(Lake):
                 contents.append(error)
         return contents
 
+    @override
     def open(self, file: LakeFile) -> BinaryIO:
         with _reading(file):
             return _FileStream(self._open(file), file).buffered()
@@ -142,6 +150,7 @@ class _FileStream(VersionStream):
         self._file = file
         _require_version(self._handle, self._file)
 
+    @override
     def _read_at(self, position: int, into: memoryview) -> int:
         with _reading(self._file):
             self._handle.seek(position)
@@ -149,6 +158,7 @@ class _FileStream(VersionStream):
             _require_version(self._handle, self._file)
         return count or 0
 
+    @override
     def close(self) -> None:
         self._handle.close()
         super().close()

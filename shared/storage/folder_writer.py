@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from errno import EEXIST, EISDIR, ENAMETOOLONG, ENOTDIR
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 from shared.common.errors import BadData, LakeloadError, LostRace
 from shared.storage.folder import FolderLake
@@ -23,12 +23,16 @@ _CONTENT = ".draft"
 
 
 class FolderWriter(LakeWriter):
+    """Writes files to a folder as hidden drafts, and publishes each by a rename."""
+
     def __init__(self, lake: FolderLake, stream: str) -> None:
         self._lake, self._prefix = lake, f".lakeload-{stream[:12]}-"
 
     def home(self, draft: str) -> Path:
+        """Give the path of the hidden folder that holds a draft."""
         return self._lake.root / f"{self._prefix}{draft}"
 
+    @override
     def draft(self, path: str, replaces: str | None = None) -> Draft:
         self._lake.stat(path)  # which says so if the root is missing
         target = self._lake.root / path
@@ -46,6 +50,7 @@ class FolderWriter(LakeWriter):
                 raise
             return _FolderDraft(self, path, replaces)
 
+    @override
     def try_writing(self, folder: str) -> None:
         root = self._lake.root
         self._lake.stat(f"{folder}{_CONTENT}")  # which says so if the root is missing
@@ -54,6 +59,7 @@ class FolderWriter(LakeWriter):
             with _writing(f"in {place}"):
                 tempfile.TemporaryFile(prefix=self._prefix, dir=place).close()
 
+    @override
     def publish(self, sealed: Sealed) -> bool:
         home, target = self.home(sealed.id), self._lake.root / sealed.path
         with _writing(sealed.path):
@@ -65,14 +71,17 @@ class FolderWriter(LakeWriter):
                 _flush_folder(target.parent)
             return self._holds(sealed) or (not (home / _CONTENT).exists() and home.exists())
 
+    @override
     def withdraw(self, sealed: Sealed) -> None:
         with _writing(sealed.path):
             if self._holds(sealed):
                 (self._lake.root / sealed.path).unlink(missing_ok=True)
 
+    @override
     def forget(self, sealed: Sealed) -> None:
         _remove(self.home(sealed.id))
 
+    @override
     def sweep(self) -> None:
         for home in self._lake.root.glob(f"{self._prefix}*"):
             with suppress(OSError):
@@ -87,16 +96,18 @@ class FolderWriter(LakeWriter):
 
 
 class _FolderDraft(Draft):
-    def __init__(self, outlet: FolderWriter, path: str, replaces: str | None) -> None:
+    def __init__(self, writer: FolderWriter, path: str, replaces: str | None) -> None:
         super().__init__(path, replaces)
-        self._home = outlet.home(self.id)
+        self._home = writer.home(self.id)
         self._home.mkdir()
         self._file = (self._home / _CONTENT).open("xb")
 
+    @override
     def write(self, data: Any) -> int:
         with _writing(self.path):
             return self._file.write(data)
 
+    @override
     def seal(self) -> Sealed:
         with _writing(self.path):
             with self._file:
@@ -108,6 +119,7 @@ class _FolderDraft(Draft):
             except FileNotFoundError:
                 raise LostRace(f"The draft of {self.path} was removed") from None
 
+    @override
     def discard(self) -> None:
         with suppress(OSError):
             self._file.close()

@@ -42,7 +42,9 @@ class _Alternative:
 
 
 class Pattern:
-    """`*` and `?` stay within a name, `**` crosses folders, and `{a,b}` is either; brackets are literal.
+    """Selects paths by a source's `files` wildcard and its exclusions.
+
+    `*` and `?` stay within a name, `**` crosses folders, and `{a,b}` is either; brackets are literal.
 
     The literal leading folders, `prefix`, match exactly, and letter case is ignored after them. An exclusion
     of one name (`*.bak`, `archive/`, `archive/**`) holds at any depth below `prefix`; a longer one starts at
@@ -67,10 +69,11 @@ class Pattern:
         self._exclusions = {text: _exclusion(text, self.prefix) for text in exclude}
 
     def matches(self, path: str) -> bool:
+        """Tell whether a path fits the wildcard, is not excluded, and is not a tool's own file."""
         return self._fits(path) and self._refusal(path) is None
 
     def why_not(self, path: str) -> str | None:
-        """Why `path` is not selected, as a clause that starts with "it"; None if it is."""
+        """Say why `path` is not selected, as a clause that starts with "it"; None if it is."""
         if self._fits(path):
             return self._refusal(path)
         start = path[: len(self.prefix)]

@@ -4,11 +4,12 @@ import io
 import secrets
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import override
 
 
 @dataclass(frozen=True)
 class Sealed:
-    """A finished draft, which any process can publish. `asdict` gives its JSON."""
+    """Identifies a finished draft, which any process can publish. `asdict` gives its JSON."""
 
     id: str
     path: str
@@ -18,37 +19,48 @@ class Sealed:
 
 
 class Draft(io.RawIOBase):
+    """Takes the bytes of a file that no reader sees until it is published."""
+
     def __init__(self, path: str, replaces: str | None) -> None:
         self.id, self.path, self.replaces = secrets.token_hex(12), path, replaces
 
+    @override
     def writable(self) -> bool:
         return True
 
     @abstractmethod
     def seal(self) -> Sealed:
-        """Once this returns, the content outlives the process."""
+        """Finish writing, so that the content outlives the process and can be published."""
 
     @abstractmethod
-    def discard(self) -> None: ...
+    def discard(self) -> None:
+        """Stop writing, and give up what was written."""
 
 
 class LakeWriter(ABC):
-    """A lake's write side, for one stream. Shared between threads; each call may be repeated, by anyone."""
+    """Writes and publishes one stream's files. Thread-safe; each call may be repeated, by anyone."""
 
     @abstractmethod
-    def draft(self, path: str, replaces: str | None = None) -> Draft: ...
+    def draft(self, path: str, replaces: str | None = None) -> Draft:
+        """Begin a file. `replaces` is the ETag of the one that it is to overwrite."""
 
     @abstractmethod
     def try_writing(self, folder: str) -> None:
-        """Raises if files cannot be written there, and leaves nothing behind. `folder` ends in a slash."""
+        """Raise if files cannot be written there, and leave nothing behind. `folder` ends in a slash."""
 
     def is_intact(self, sealed: Sealed) -> bool:
-        """Asked before anyone may publish it, where `publish` could take a lost draft for a published one."""
+        """Tell whether a draft is still all there.
+
+        Ask before anyone may publish it, since `publish` could take a lost draft for a published one.
+        """
         return True
 
     @abstractmethod
     def publish(self, sealed: Sealed) -> bool:
-        """True if it is or was published, even if a reader has taken it away; False if it never can be."""
+        """Make a draft visible under its path, in one step.
+
+        Returns True if it is or was published, even if a reader has taken it away; False if it never can be.
+        """
 
     @abstractmethod
     def withdraw(self, sealed: Sealed) -> None:
