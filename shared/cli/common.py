@@ -20,14 +20,17 @@ _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *ra
 
 
 def say(text: str = "", *, error: bool = False) -> None:
+    """Print a line without secrets, and with its control characters escaped."""
     typer.echo(redact(text).translate(_CONTROLS), err=error)
 
 
 def say_json(value: Any) -> None:
+    """Print a result as JSON, without secrets."""
     typer.echo(json_text(value))
 
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows under their headers, in aligned columns."""
     lines = [list(headers), *([cell_text(cell).replace("\n", "\\n") for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -41,6 +41,8 @@ sequences:
 
 
 class Tour:
+    """Runs the demo's steps in one folder, and prints what each does."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         (directory / "pipelines.yaml").write_text(CONFIG, encoding="utf-8")
@@ -48,22 +50,26 @@ class Tour:
         self.steps = 0
 
     def step(self, text: str) -> None:
+        """Print the numbered heading of the next step."""
         self.steps += 1
         say(f"\n{self.steps}. {text}")
 
     def put(self, path: str, text: str, days_old: int = 0) -> None:
+        """Write a file into the inbox, dated so many days ago."""
         file = self.directory / "inbox" / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
         os.utime(file, (time.time() - days_old * 86400 - 1,) * 2)
 
     def run(self, name: str) -> None:
+        """Run a pipeline or sequence and print its result; raise unless it succeeds."""
         [run] = run_to_end(self.workspace, begin_local_run(self.workspace, name))
         say_with_steps(self.workspace, run)
         if run.status is not RunStatus.SUCCEEDED:
             raise LakeloadError("The demo could not go on")
 
     def show(self, select: str) -> None:
+        """Print the result of a query on the demo's warehouse."""
         with closing(sqlite3.connect(self.directory / "warehouse.db")) as database:
             rows = database.execute(select)
             say()

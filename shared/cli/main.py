@@ -65,6 +65,7 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command line, and turn an error into a message and an exit code."""
     debugging = bool(os.environ.get("LAKELOAD_DEBUG"))
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lakeload").setLevel(logging.DEBUG if debugging else logging.WARNING)

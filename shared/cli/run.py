@@ -83,12 +83,14 @@ def _progress_bar(name: str) -> Iterator[Progress | None]:
 
 
 def say_with_steps(workspace: Workspace, run: Run) -> None:
+    """Print a run's result, after those of its steps if it is a sequence."""
     for step in workspace.runs.children(run.id) if run.kind == "sequence" else ():
         say_run(step)
     say_run(run)
 
 
 def say_run(run: Run) -> None:
+    """Print a run's status and counts, then the files that it set aside and its error."""
     if run.status is RunStatus.SKIPPED:
         say(f"{run.name}: skipped, because run {run.details.get('under_way')} is under way")
         return

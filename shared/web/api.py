@@ -19,38 +19,49 @@ _POLL_SECONDS = 5
 
 @dataclass(frozen=True)
 class Runs:
+    """Lists runs from the run log."""
+
     runs: list[Run]
 
 
 @dataclass(frozen=True)
 class Findings:
+    """Lists what the checks found."""
+
     findings: list[check.Finding]
 
 
 @dataclass(frozen=True)
 class FlagList:
+    """Lists the process flags of a sequence's datasets."""
+
     flags: list[Flag]
 
 
 @dataclass(frozen=True)
 class Liveness:
+    """Says that the app works, and which version it is."""
+
     status: str
     version: str
 
 
 def known_name(call: Call, name: str) -> str:
+    """Return the name if it is a pipeline's or a sequence's, or refuse with 404."""
     if name not in call.workspace.config.startable:
         raise Refusal(HTTPStatus.NOT_FOUND, f"There is no pipeline or sequence {name!r:.100}")
     return name
 
 
 def known_run(call: Call, id: str) -> Run:
+    """Look up a run by its id, or refuse with 404."""
     if (run := call.workspace.runs.get(id) if id.isascii() and id.isalnum() else None) is None:
         raise Refusal(HTTPStatus.NOT_FOUND, f"There is no run {id!r:.100}")
     return run
 
 
 def runs_before(call: Call, name: str | None, limit: int) -> list[Run]:
+    """List a page of runs, newest first, from before the run that the query's `before` names."""
     before = call.query.get("before")
     if before and not (before.isascii() and before.isalnum() and len(before) < 100):
         raise Refusal(HTTPStatus.BAD_REQUEST, "`before` must be the id of a run")

@@ -19,6 +19,8 @@ _ALWAYS = {
 
 
 class Refusal(Exception):
+    """Ends a request with an error status and a message."""
+
     def __init__(self, status: HTTPStatus, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
         self.status, self.headers = status, headers or {}
@@ -26,12 +28,14 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Request:
+    """Holds an HTTP request, whichever server received it."""
+
     method: str
     url: str  # whole, as the caller sent it
     body: bytes = b""
 
     def check_body(self) -> None:
-        """No call takes input there, but Data Factory cannot send a POST without a body."""
+        """Refuse any body but an empty one or `{}`. Data Factory cannot send a POST without a body."""
         check_length(len(self.body))
         try:
             is_empty = not self.body.strip() or json.loads(self.body) == {}
@@ -44,26 +48,32 @@ class Request:
 
 
 def check_length(length: int) -> None:
+    """Refuse a body of more than MAX_BODY bytes, with 413."""
     if length > MAX_BODY:
         raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"A body may hold {MAX_BODY:,} bytes at most")
 
 
 @dataclass(frozen=True)
 class Reply:
+    """Holds an HTTP response, for whichever server sends it."""
+
     status: int
     body: bytes
     headers: dict[str, str] = field(default_factory=dict)
 
 
 def json_reply(value: Any, status: int = HTTPStatus.OK, headers: Mapping[str, str] | None = None) -> Reply:
+    """Make a response of a value as JSON, with the security headers and without secrets."""
     kind = {"Content-Type": "application/json"}
     return Reply(int(status), json_text(value).encode(), {**_ALWAYS, **kind, **(headers or {})})
 
 
 def html_reply(html: str, headers: Mapping[str, str] | None = None) -> Reply:
+    """Make a 200 response of HTML, with the security headers."""
     kind = {"Content-Type": "text/html; charset=utf-8"}
     return Reply(200, html.encode(errors="backslashreplace"), {**_ALWAYS, **kind, **(headers or {})})
 
 
 def refusal_reply(refusal: Refusal) -> Reply:
+    """Make the JSON error response for a refused request."""
     return json_reply({"error": str(refusal)}, refusal.status, refusal.headers)

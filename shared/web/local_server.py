@@ -4,6 +4,7 @@ import secrets
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import override
 from urllib.parse import urlsplit
 
 from shared.common.errors import TransientError
@@ -16,6 +17,8 @@ from shared.web.templates import PAGE_PATH, shell
 
 
 class LocalServer(ThreadingHTTPServer):
+    """Serves the status page and the API on 127.0.0.1, behind a random key."""
+
     def __init__(self, workspace: Workspace, port: int = 0) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.workspace = workspace
@@ -25,7 +28,7 @@ class LocalServer(ThreadingHTTPServer):
 
     @property
     def link(self) -> str:
-        """A browser never sends what follows the #."""
+        """Give the page's address, with the key after the #, which a browser never sends."""
         return f"{self.origin}{PAGE_PATH}#key={self.key}"
 
 
@@ -68,5 +71,6 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, server.origin + self.path, self.rfile.read(int(length)))
         return respond(request, lambda: server.workspace, _start_here)
 
+    @override
     def log_message(self, format: str, *args: object) -> None:
         """The page asks every few seconds, which would bury the link."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, override
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
@@ -14,10 +14,13 @@ from shared.web.routing import BASE, KEY_PARAMETER, Route
 
 @dataclass(frozen=True)
 class Error:
+    """Says why a request was refused or failed."""
+
     error: str
 
 
 class _Schemas(GenerateJsonSchema):
+    @override
     def timedelta_schema(self, schema: Any) -> dict[str, Any]:
         return {"type": "number", "description": "In seconds"}
 
@@ -32,6 +35,7 @@ _REFUSALS = {
 
 
 def document(routes: Sequence[Route]) -> dict[str, Any]:
+    """Build the OpenAPI document from the routes' paths, docstrings and reply types."""
     replies = {
         route.handler.__name__: {code: (meaning, Error) for code, meaning in _REFUSALS.items()}
         | {code: (meaning, kind or Error) for code, (meaning, kind) in route.replies.items()}

@@ -25,6 +25,8 @@ type Start = Callable[[Workspace, str], Run]
 
 @dataclass(frozen=True)
 class Call:
+    """Gives a handler the workspace, a way to start runs, and the request's query."""
+
     workspace: Workspace
     start: Start
     base_url: str
@@ -33,7 +35,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Route:
-    """The handler takes the Call and the path's parameters. Its docstring is the route's summary."""
+    """Maps a method and a path to a handler, whose docstring is the summary in OpenAPI.
+
+    The handler takes the Call and the path's parameters.
+    """
 
     method: str
     path: str
@@ -44,12 +49,14 @@ class Route:
 
     @property
     def pattern(self) -> re.Pattern[str]:
+        """Compile the path to a regular expression, with a named group for each parameter."""
         return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(BASE + self.path)) + "/?")
 
 
 def answer(
     routes: Sequence[Route], request: Request, workspace: Callable[[], Workspace], start: Start
 ) -> Reply:
+    """Check a request and call its route's handler, turning any error into a response."""
     try:
         url = urlsplit(request.url)
         route, parameters = _find(routes, request.method, url.path)

@@ -10,6 +10,7 @@ lazy from shared.web.openapi import document
 
 
 def get_openapi(call: Call) -> Reply:
+    """Serve the OpenAPI document of the JSON API."""
     return json_reply(document(api.ROUTES))
 
 
@@ -17,4 +18,5 @@ _ROUTES = (*api.ROUTES, *views.ROUTES, Route("GET", "/openapi.json", get_openapi
 
 
 def respond(request: Request, workspace: Callable[[], Workspace], start: Start) -> Reply:
+    """Answer a request, whose key has been checked, from the API or the page's views."""
     return answer(_ROUTES, request, workspace, start)

@@ -31,11 +31,15 @@ def _redacted(value: Any) -> Any:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in an HTML template, with every value redacted and escaped."""
     return _templates().get_template(template).render(values)
 
 
 def shell() -> Reply:
-    """It holds no data, so it needs no key: the key then never has to be part of an address."""
+    """Serve the page's frame, script and style.
+
+    It holds no data, so it needs no key: the key then never has to be part of an address.
+    """
     folder = files("shared.web") / "page"
     script, style = ((folder / name).read_text("utf-8") for name in ("script.js", "style.css"))
     policy = (

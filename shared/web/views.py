@@ -26,15 +26,18 @@ def _history(call: Call, name: str | None) -> dict[str, Any]:
 
 
 def overview(call: Call) -> Reply:
+    """Render the status of every pipeline, with the daily totals and the latest runs."""
     return html_reply(render("overview.html", **_history(call, None)))
 
 
 def pipeline(call: Call, name: str) -> Reply:
+    """Render the status, flags and runs of one pipeline or sequence."""
     history, flags = _history(call, known_name(call, name)), Flags(call.workspace, name).all()
     return html_reply(render("pipeline.html", name=name, flags=flags, **history))
 
 
 def run(call: Call, id: str) -> Reply:
+    """Render one run, with its steps and its files."""
     found, workspace = known_run(call, id), call.workspace
     files, files_error = [], None
     try:
@@ -60,13 +63,15 @@ DAYS = 30
 
 @dataclass
 class Day:
+    """Holds one day's totals, for the chart."""
+
     date: date
     rows: int = 0
     failures: int = 0
 
 
 def days(runs: RunLog, today: date, name: str | None = None) -> list[Day]:
-    """Oldest first, with the days on which nothing ran."""
+    """Total the rows and failures of each recent day, oldest first, including days with no run."""
     dates = [today - timedelta(days=back) for back in reversed(range(DAYS))]
     found = {each: Day(each) for each in dates}
     for total in runs.daily_totals(DAYS):
