@@ -18,7 +18,7 @@ from shared.databases.tables import TableName
 
 
 def dataset_pipeline(config: Config, name: str) -> Pipeline | None:
-    """None unless a set names this table. Nothing is contacted."""
+    """Build the pipeline called SEQUENCE:TABLE, or None if no set names the table. Contacts nothing."""
     owner, _, spelt = name.partition(":")
     if not spelt or (sequence := config.sequences.get(owner)) is None:
         return None
@@ -40,7 +40,7 @@ def dataset_pipeline(config: Config, name: str) -> Pipeline | None:
 def step_datasets(
     config: Config, name: str, database: Callable[[str], Database] | None
 ) -> Iterator[tuple[str, str]]:
-    """A sequence's pipelines in order, each after the name of its step.
+    """Yield the name of the step and of the pipeline, for each of a sequence's pipelines in order.
 
     `database` opens a connection; without it, the sets of tables are left out.
     """
@@ -54,7 +54,7 @@ def step_datasets(
 
 
 def table_sets(config: Config) -> Iterator[tuple[str, TableSet]]:
-    """Yields each set of tables after the name of its sequence."""
+    """Yield the name of the sequence and the set, for each set of tables."""
     for name, sequence in config.sequences.items():
         yield from ((name, step) for step in sequence.pipelines if isinstance(step, TableSet))
 
@@ -62,7 +62,7 @@ def table_sets(config: Config) -> Iterator[tuple[str, TableSet]]:
 def dataset_names(
     config: Config, name: str, tables: TableSet, database: Callable[[str], Database]
 ) -> list[str]:
-    """Lists a set's pipelines, and refuses any that would destroy the rows of another."""
+    """List a set's pipelines, and refuse any that would destroy the rows of another."""
     config.require_settings(name)
     ours = _listed(name, config.sequences[name], tables, database(tables.source.connection))
     names = list(ours)

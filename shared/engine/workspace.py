@@ -31,7 +31,7 @@ lazy from shared.control.table_store import TableStore
 
 
 class Workspace:
-    """Shared between threads. Nothing is opened until it is used."""
+    """Holds a configuration, and opens its connections and control state on first use. Thread-safe."""
 
     def __init__(self, config: Config, directory: Path, settings: Mapping[str, str]) -> None:
         self.config, self.directory, self.settings = config, directory, settings
@@ -40,26 +40,27 @@ class Workspace:
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        """Load a configuration file, with the environment and the local settings beside it."""
         directory = path.absolute().parent
         settings = settings_for(directory)
         return cls(load_config(path, settings), directory, settings)
 
     def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` gave the first time that it succeeded."""
+        """Call `make` until it first succeeds for this key, and give that result from then on."""
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._made:
                 self._made[key] = make()
             return self._made[key]
 
     def pipeline(self, name: str) -> Pipeline:
-        """One that has a source and a sink."""
+        """Look up a pipeline that has a source, a sink and all its settings. Raises ConfigError."""
         if not isinstance(pipeline := self.runnable(name), Pipeline):
             raise ConfigError(f"Pipeline {name!r} only runs SQL, so it has no source or sink")
         self.config.require_settings(name)
         return pipeline
 
     def runnable(self, name: str) -> AnyPipeline:
-        """A pipeline of any kind, or one that a sequence's set of tables stands for."""
+        """Look up a pipeline of any kind, including one for a table of a sequence's set."""
         if pipeline := self.config.pipelines.get(name):
             return pipeline
         if name in self.config.sequences:
@@ -69,12 +70,13 @@ class Workspace:
         )
 
     def sequence(self, name: str) -> Sequence:
+        """Look up a sequence, or raise ConfigError with the nearest name."""
         if name not in self.config.sequences:
             raise ConfigError(f"There is no sequence {name!r}; {suggest(name, self.config.sequences)}")
         return self.config.sequences[name]
 
     def startable(self, name: str) -> Runnable:
-        """A pipeline or a sequence."""
+        """Look up a pipeline or a sequence. Raises ConfigError."""
         return self.config.sequences.get(name) or self.runnable(name)
 
     def _unknown(self, name: str) -> NoReturn:
@@ -83,7 +85,7 @@ class Workspace:
         raise ConfigError(f"There is no pipeline {name!r}; {hint}")
 
     def connection(self, name: str) -> Connection:
-        """With its settings filled in, so it holds secrets."""
+        """Give a connection with its settings filled in, so that it holds secrets."""
         written = self.config.connections[name]
         texts = {field: text for field, text in written if isinstance(text, str)}
         try:
@@ -96,9 +98,12 @@ class Workspace:
         return written.model_copy(update=filled)
 
     def lake(self, name: str) -> Lake:
+        """Open a connection's folder or container, once."""
         return self.once(("lake", name), lambda: open_lake(self.connection(name), self.directory))
 
     def database(self, name: str) -> Database:
+        """Open a connection's database, once."""
+
         def make() -> Database:
             connection = self.connection(name)
             assert connection.database is not None
@@ -110,7 +115,7 @@ class Workspace:
 
     @property
     def state_account(self) -> StorageAccount | None:
-        """Where the control state and the queues are; None when they are embedded."""
+        """Give the account that holds the control state and the queues; None when they are local."""
 
         def make() -> StorageAccount | None:
             if self.config.state:
@@ -125,6 +130,8 @@ class Workspace:
 
     @property
     def store(self) -> Store:
+        """Open the control store: a table in the state account, or else a local SQLite file."""
+
         def make() -> Store:
             if account := self.state_account:
                 return TableStore(account, name_prefix(self.settings))
@@ -134,10 +141,12 @@ class Workspace:
 
     @property
     def runs(self) -> RunLog:
+        """Give the run log, which is kept in the control store."""
         return RunLog(self.store)
 
     @property
     def leases(self) -> Leases:
+        """Give the leases, which are kept in the control store."""
         return Leases(self.store)
 
     def close(self) -> None:
