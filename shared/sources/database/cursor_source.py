@@ -29,11 +29,14 @@ log = logging.getLogger("lakeload")
 
 
 class CursorSource:
+    """Reads the rows that a stored state does not cover yet, by a cursor column, late rows included."""
+
     def __init__(self, relation: Relation, sink: SinkMemory) -> None:
         self.relation, self.source, self.sink = relation, relation.source, sink
         self._last: tuple[Bound, Reader, Survey] | None = None  # spares each job of a run a new look
 
     def bound(self, until: datetime, duty: IdempotencyKey | None = None) -> Bound:
+        """Fixes where a run stops, by surveying the source now."""
         bound: Bound = {"until": until.isoformat(), "planned": utc_now().isoformat()}
         # A procedure can be asked only from a known value, so its first job takes the survey.
         if not self.source.takes_last_value:
@@ -44,6 +47,7 @@ class CursorSource:
         return bound
 
     def reader(self, state: State | None, until: datetime | None = None) -> Reader:
+        """Opens a reader of the source. That of a procedure learns its columns from the last value."""
         reader = open_reader(self.relation, until or utc_now())
         if isinstance(reader, Calls):
             seen = (state or {}).get("seen")
@@ -51,6 +55,7 @@ class CursorSource:
         return reader
 
     def progress(self, state: State | None, cursor: Cursor) -> Progress:
+        """Loads a stored state, or starts one. Refuses a state that another cursor made."""
         first = cursor.parse(self.source.start_from) if self.source.start_from else LEAST
         # A state without a cursor is of a full load, whose rows only an upsert can take again.
         if state is None or ("cursor" not in state and self.relation.upserts):
@@ -94,6 +99,7 @@ class CursorSource:
         return cursor.position(rows[0][0]) if rows and rows[0][0] is not None else None
 
     def has_new_rows(self, state: State | None) -> bool:
+        """Tells whether a run would copy a new or a late row, asking the `probe` first if there is one."""
         if self.source.probe:
             cursor = open_reader(self.relation, utc_now()).cursor
             progress, top = self.progress(state, cursor), self._probe(cursor)
@@ -202,13 +208,14 @@ class CursorSource:
 
     @contextmanager
     def read(self, state: State | None, bound: Bound) -> Iterator[Part]:
+        """Reads the next job's rows: new ones up to the bound or a cap, and any late ones."""
         job, more = self._job(state, bound)
         with self._part(job, state, datetime.fromisoformat(bound["until"]), more) as part:
             yield part
 
     @contextmanager
     def read_again(self, state: State, reader: Reader, ranges: Ranges) -> Iterator[Part]:
-        """All that is now in these ranges, which the state covers, and any late rows beside them."""
+        """Reads all that is now in these ranges, which the state covers, and any late rows beside them."""
         before = self.progress(state, reader.cursor)
         reported = [each for each in before.reported if without([each[:2]], ranges)]
         job = Job(self.relation, reader, self.sink, before, replace(before, reported=reported), ranges)
@@ -246,14 +253,17 @@ class CursorSource:
         return min(start, end), end
 
     def describe_state(self, state: State | None) -> dict[str, Any]:
+        """Gives the cursor's name and its watermark, for people."""
         return {"cursor": self.source.cursor, "watermark": (state or {}).get("watermark")}
 
     def problems(self, state: State | None) -> list[Problem]:
+        """Lists the late rows that were found and could not be loaded."""
         return (
             late_rows.problems(self.relation, Progress.of(state)) if state and state.get("reported") else []
         )
 
     def state_at(self, value: str) -> State:
+        """Makes the state in which all rows up to this cursor value, itself included, count as copied."""
         cursor = self.reader(None).cursor
         position = cursor.parse(value, last=True)
         floor = position + 1

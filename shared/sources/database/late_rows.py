@@ -83,7 +83,7 @@ def report(progress: Progress, cursor: Cursor, ranges: Ranges) -> None:
 
 
 def problems(relation: Relation, progress: Progress) -> list[Problem]:
-    """Words what is reported."""
+    """Describes the ranges of late rows that were not loaded, and what to do about them."""
     shown = (first if first == last else f"{first} to {last}" for *_, first, last in progress.reported[:5])
     places = ", ".join(shown) + (
         f", and more up to {progress.reported[-1][3]}" if progress.reported[5:] else ""

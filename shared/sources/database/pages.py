@@ -12,6 +12,8 @@ _MOST_HELD_BYTES = 64 << 20
 
 
 class Page:
+    """Counts the rows of one call of a procedure, and holds back those at its greatest cursor value."""
+
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
         self.count = self.ties = 0  # of the rows with a position, and of those at `last`
@@ -21,7 +23,7 @@ class Page:
         self.holds_all_ties = True
 
     def read(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """All rows but those at the greatest position, which stay in `held` while there is room."""
+        """Yields all rows but those at the greatest position, which stay in `held` while there is room."""
         for batch in batches:
             positions = self.cursor.positions(batch.column(self.cursor.name))
             self.count += len(positions) - positions.null_count

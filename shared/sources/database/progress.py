@@ -27,6 +27,8 @@ _MOST_HIDDEN = 50
 
 @dataclass
 class Progress:
+    """Holds a cursor's stored state: how far it has read, and the recent rows that it remembers."""
+
     cursor: str
     is_time: bool
     floor: int = LEAST  # no row is expected below this any more
@@ -50,14 +52,17 @@ class Progress:
 
     @classmethod
     def of(cls, state: State) -> Progress:
+        """Loads a stored state, converting one of format 1."""
         values = {name: value for name, value in state.items() if name != "format"}
         return cls(**(_from_format_1(values) if state.get("format", 1) == 1 else values))
 
     def stored(self) -> State:
+        """Gives the state as JSON values, with its format number."""
         return {"format": FORMAT_VERSION, **asdict(self)}
 
     @property
     def covered(self) -> Ranges:
+        """Gives the ranges that have been read: all below the floor, and the spans above it."""
         return union(span(LEAST, self.floor), self.spans)
 
 
@@ -76,7 +81,7 @@ def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Survey:
-    """The source at one moment."""
+    """Records where the source's rows lie, and which transactions are open, at one moment."""
 
     at: int  # by its own clock
     now: int  # that time as a position
@@ -88,6 +93,7 @@ class Survey:
 
 
 def survey(relation: Relation, reader: Reader, start: int = LEAST) -> Survey:
+    """Asks the source for its greatest cursor values, its clock and its open transactions."""
     cursor, database = reader.cursor, relation.database
     column = reader.table.column(cursor.name)
     if column and column.native == "rowversion" and (end := least_active_rowversion(database)):
@@ -117,7 +123,7 @@ def _position_of(at: int, cursor: Cursor, relation: Relation) -> int:
 
 
 def take_aim(relation: Relation, reader: Reader, progress: Progress, found: Survey) -> None:
-    """Set `aim`: the floor once the run has read everything, and the position before which it stops."""
+    """Sets `aim`: the floor once the run has read everything, and the position before which it stops."""
     cursor = reader.cursor
     unknown = found.at - DAY if progress.at is None else progress.at
     began = {each.id: each.began or progress.hidden.get(each.id, unknown) for each in found.transactions}

@@ -16,10 +16,12 @@ type Ranges = list[list[int]]  # lists, which come back from JSON as they went
 
 
 def span(start: int = LEAST, end: int = MOST) -> Ranges:
+    """Makes a set of the one range from `start` up to `end`, which is empty if that holds nothing."""
     return [[start, end]] if start < end else []
 
 
 def union(*sets: Iterable[Sequence[int]]) -> Ranges:
+    """Merges sets of ranges into one, joining those that touch or overlap."""
     merged: Ranges = []
     for start, end in sorted((start, end) for ranges in sets for start, end in ranges):
         if merged and start <= merged[-1][1]:
@@ -30,6 +32,7 @@ def union(*sets: Iterable[Sequence[int]]) -> Ranges:
 
 
 def common(first: Ranges, second: Ranges) -> Ranges:
+    """Gives the intersection of two sets of ranges."""
     return union(*(span(max(a, c), min(b, d)) for a, b in first for c, d in second))
 
 
@@ -46,6 +49,7 @@ def extent(positions: pa.Array) -> Ranges:
 
 
 def without(ranges: Ranges, removed: Ranges) -> Ranges:
+    """Subtracts one set of ranges from another."""
     edges = [LEAST, *(edge for pair in removed for edge in pair), MOST]
     return common(ranges, union(*map(span, edges[::2], edges[1::2], strict=False)))
 

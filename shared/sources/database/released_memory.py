@@ -102,12 +102,13 @@ def _cells(fingerprint: int) -> list[int]:
 
 
 class Tally:
-    """The invertible Bloom lookup table."""
+    """Sums fingerprints in an invertible Bloom lookup table, as format 1 stored them."""
 
     def __init__(self, numbers: Sequence[int] = (0,) * 3 * _CELLS) -> None:
         self.fields = [list(numbers[at : at + _CELLS]) for at in range(0, 3 * _CELLS, _CELLS)]
 
     def add(self, fingerprints: pa.Array) -> None:
+        """Adds each fingerprint to its four cells."""
         scattered = mixed(fingerprints)
         counts, sums, checks = self.fields
         for part, (source, shift) in enumerate(
@@ -125,7 +126,7 @@ class Tally:
                 counts[at], sums[at], checks[at] = counts[at] + count, sums[at] + total, checks[at] + check
 
     def minus(self, other: Tally) -> Counter[int] | None:
-        """How many more rows, or fewer, have each fingerprint; None if too many differ to tell apart."""
+        """Counts how many more or fewer rows have each fingerprint; None if too many differ to tell."""
         counts, sums, checks = (
             [(a - b + m // 2) % m - m // 2 for a, b in zip(mine, theirs, strict=True)]
             for mine, theirs, m in zip(self.fields, other.fields, _MODULI, strict=True)

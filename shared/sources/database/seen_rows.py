@@ -21,7 +21,7 @@ _CLOCK_TICK_SECONDS = 1.05
 
 
 def as_seen(fingerprints: pa.Table, *, gone: bool = False) -> pa.Table:
-    """Makes rows of SEEN_ROWS."""
+    """Turns fingerprints into rows of SEEN_ROWS, marked as present or as gone."""
     return fingerprints.select(FINGERPRINTS.names).append_column("gone", pa.repeat(gone, len(fingerprints)))
 
 

@@ -18,20 +18,24 @@ from shared.sources.database.source import Bound, Part, State, require_format
 _FORMAT = 1
 _BEGINNING = datetime(1900, 1, 1, tzinfo=UTC)
 _EMPTY_WINDOWS = 200  # passed over in one job
-_DUTIES_KEPT = 20  # more than the last, since a worker that was paused may come back rounds later
+_KEYS_KEPT = 20  # more than the last, since a worker that was paused may come back rounds later
 
 
 class WholeSource:
+    """Reads a source that has no cursor: all its rows for each run, or its query's for each window."""
+
     def __init__(self, relation: Relation) -> None:
         self.relation, self.source = relation, relation.source
         self._formatted = FormattedWindows.of(relation)
 
     def bound(self, until: datetime, duty: IdempotencyKey | None = None) -> Bound:
+        """Fixes the time at which a run stops, with the key that keeps a repeat from copying again."""
         # Whole seconds, which every type of column compares exactly.
         end = until.replace(microsecond=0) if self.source.is_dated else utc_now()
         return {"until": until.isoformat(), "end": end.isoformat(), "duty": duty and list(duty)}
 
     def has_new_rows(self, state: State | None) -> bool:
+        """Tells whether a run would copy a row, by reading until it finds one."""
         bound = self.bound(utc_now())
         while True:
             with self.read(state, bound) as part:
@@ -43,12 +47,13 @@ class WholeSource:
 
     @contextmanager
     def read(self, state: State | None, bound: Bound) -> Iterator[Part]:
+        """Reads all rows or the next window that has any; nothing if this run has already done so."""
         until, last = (datetime.fromisoformat(bound[name]) for name in ("until", "end"))
         start = self._start(state)
-        done = (state or {}).get("done", {})  # each owner's latest duties
-        owner, duty = bound["duty"] or ("", None)
+        done = (state or {}).get("done", {})  # each owner's latest idempotency keys
+        owner, key = bound["duty"] or ("", None)
         # This run has been here, or one that it resumes, or a later one.
-        if duty in done.get(owner, ()) or not self._precedes(start, last):
+        if key in done.get(owner, ()) or not self._precedes(start, last):
             yield Part((), iter(()), until, until, state or {})
             return
         for left in reversed(range(_EMPTY_WINDOWS)):
@@ -59,8 +64,8 @@ class WholeSource:
                 if first or not more or not left:
                     window = (start, end) if self.source.is_dated else (until, until)
                     batches = itertools.chain(first, result.batches)
-                    if duty and not more:
-                        done = done | {owner: [duty, *done.get(owner, ())][:_DUTIES_KEPT]}
+                    if key and not more:
+                        done = done | {owner: [key, *done.get(owner, ())][:_KEYS_KEPT]}
                     after = {"format": _FORMAT, "end": end.isoformat(), "done": done}
                     yield Part(result.columns, batches, *window, after, more=more)
                     return
@@ -106,12 +111,15 @@ class WholeSource:
         return moment_in(text, self.relation.zone).astimezone(UTC)
 
     def describe_state(self, state: State | None) -> dict[str, Any]:
+        """Gives the end of the last window as the watermark, if the query has windows."""
         return {"cursor": None, "watermark": (state or {}).get("end") if self.source.is_dated else None}
 
     def problems(self, state: State | None) -> list[Problem]:
+        """Lists nothing, since only a cursor finds late rows."""
         return []
 
     def state_at(self, value: str) -> State:
+        """Makes the state whose last window ends at this time. Refuses a source without windows."""
         if not self.source.is_dated:
             raise ConfigError(f"{self.relation.name} has no cursor or window, so it has no watermark to set")
         return {"format": _FORMAT, "end": self._moment(value).isoformat()}
