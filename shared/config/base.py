@@ -15,10 +15,13 @@ _NAME = r"^(?=.*[A-Za-z0-9])[A-Za-z0-9_.-]{1,100}$"
 
 
 class Model(BaseModel):
+    """Makes a part of pipelines.yaml immutable, and refuses unknown keys in it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def parse_duration(value: Any) -> timedelta:
+    """Parse a duration such as 30s, 5m, 4h or 7d. Raises ValueError."""
     if isinstance(value, timedelta):
         return value
     match = re.match(_DURATION, str(value))
@@ -31,7 +34,7 @@ def parse_duration(value: Any) -> timedelta:
 
 
 def checked_by(check: Callable[[str], object]) -> Callable[[str], str]:
-    """A validator that keeps the text as written, and reports the check's ConfigError at the key's line."""
+    """Make a validator that keeps the text, and reports the check's ConfigError at the key's line."""
 
     def validate(text: str) -> str:
         try:

@@ -12,7 +12,7 @@ _QUOTES = str.maketrans("", "", '[]"`')
 
 
 def plain_name(table: str) -> str:
-    """Spells a table's name without quotes, letter case or a usual default schema."""
+    """Spell a table's name without quotes, letter case or a usual default schema."""
     name = table.translate(_QUOTES).casefold().strip()
     return name.partition(".")[2] if name.startswith(_USUAL_SCHEMAS) else name
 
@@ -49,7 +49,7 @@ def _conflict(first: str, one: Pipeline, second: str, other: Pipeline) -> str | 
 
 
 def replace_conflict(replacing: str, other: str) -> str:
-    """Words the refusal of a replace beside another pipeline."""
+    """Write the message that refuses a replace into a sink that another pipeline loads."""
     return (
         f"{replacing} has mode: replace, so it would remove the rows that {other} loads into the same sink; "
         "give each a sink of its own, or make them one pipeline"
@@ -57,7 +57,7 @@ def replace_conflict(replacing: str, other: str) -> str:
 
 
 def conflicts(config: Config, pipelines: Mapping[str, Pipeline]) -> Iterator[tuple[str, str, str]]:
-    """Yields the names of each two pipelines that conflict, and the message."""
+    """Yield the names of each two pipelines that would destroy each other's rows, and the message."""
     by_place: dict[tuple[object, ...], list[str]] = {}
     for name, pipeline in pipelines.items():
         earlier = by_place.setdefault(_place(config, pipeline), [])

@@ -10,6 +10,8 @@ from shared.config.variables import check_name
 
 
 class Connection(Model):
+    """Names a place that holds data: a storage container, a folder or a database."""
+
     storage: Setting | None = Field(default=None, repr=False)
     """An account's URL, to sign in with the app's identity, or a ${SETTING} with a connection string."""
     container: Setting | None = None

@@ -18,7 +18,7 @@ _FULL_NAME = re.compile(
 
 
 def clock_times(cron: str, after: datetime) -> CronSim:
-    """The times that a clock shows when it matches the expression."""
+    """Iterate over the wall-clock times after `after` that match the expression."""
     fields = _FULL_NAME.sub(lambda name: name[0][:3], cron).split()
     # Given six fields, cronsim leaves clock changes to its caller.
     times = CronSim(" ".join(["0", *fields] if len(fields) == 5 else fields), after)
@@ -28,6 +28,7 @@ def clock_times(cron: str, after: datetime) -> CronSim:
 
 
 def check_cron(cron: str) -> None:
+    """Raise ConfigError if the expression is malformed or never comes due."""
     try:
         next(clock_times(cron, datetime(2000, 1, 1)))
     except CronSimError as error:

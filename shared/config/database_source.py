@@ -24,6 +24,8 @@ _CursorValue = Annotated[str | None, BeforeValidator(_as_text, json_schema_input
 
 
 class DatabaseSource(Model):
+    """Reads rows from a table, a query or a stored procedure."""
+
     connection: str
     table: str | None = None
     """A table or view."""
@@ -52,12 +54,12 @@ class DatabaseSource(Model):
 
     @property
     def is_dated(self) -> bool:
-        """Whether the query picks its rows by the window."""
+        """Tell whether the query picks its rows by the window."""
         return any(name.startswith("window_") for name, _ in SQL_FIELD.findall(self.query or ""))
 
     @property
     def takes_last_value(self) -> bool:
-        """Whether the source itself picks the rows after a value."""
+        """Tell whether the source itself picks the rows after a cursor value."""
         return bool(self.cursor and (self.procedure or "{last_value" in (self.query or "")))
 
     @model_validator(mode="after")

@@ -36,13 +36,17 @@ _SYNTAX_FIXES = {
 
 @dataclass(frozen=True)
 class Fault:
+    """Says what is wrong at one key of the configuration file."""
+
     at: KeyPath
     problem: str
     line: int | None = None
 
 
 class Document:
-    def __init__(self, path: Path, shape: ExpectedTypes) -> None:
+    """Reads a YAML file into plain `data`, with each key's line and the faults that it finds."""
+
+    def __init__(self, path: Path, expected: ExpectedTypes) -> None:
         self.path = path
         self.lines: dict[KeyPath, int] = {(): 1}
         self.faults: list[Fault] = []
@@ -52,28 +56,29 @@ class Document:
             raise ConfigError(
                 f"{path}, line 1: expected the keys connections and pipelines; see: lakeload init"
             )
-        self.data: dict[str, Any] = self._value(root, shape, ())
+        self.data: dict[str, Any] = self._value(root, expected, ())
 
-    def _value(self, node: yaml.Node, shape: ExpectedTypes, at: KeyPath) -> Any:
+    def _value(self, node: yaml.Node, expected: ExpectedTypes, at: KeyPath) -> Any:
         self._visit(node, len(at))
         if node.tag and node.tag.startswith("!"):
             self.faults.append(
                 Fault(at, 'YAML tags are not supported; put quotes round a value that starts with "!"')
             )
         if isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, shape)
+            return self._scalar(node, expected)
         if isinstance(node, yaml.SequenceNode):
             self.lines |= {(*at, index): _line(item) for index, item in enumerate(node.value)}
             return [
-                self._value(item, shape.inside(index), (*at, index)) for index, item in enumerate(node.value)
+                self._value(item, expected.inside(index), (*at, index))
+                for index, item in enumerate(node.value)
             ]
         mapping = {}
         for key, (key_node, value) in self._entries(node, at).items():
             self.lines[*at, key] = _line(key_node)
             # A key whose value was commented out takes its default.
-            left_out = key in shape.fields and value.value == "" and not value.style  # type: ignore[attr-defined]
+            left_out = key in expected.fields and value.value == "" and not value.style  # type: ignore[attr-defined]
             if not left_out and (at or not key.startswith(EXTENSION_PREFIX)):
-                mapping[key] = self._value(value, shape.inside(key), (*at, key))
+                mapping[key] = self._value(value, expected.inside(key), (*at, key))
         return mapping
 
     def _entries(
@@ -101,8 +106,8 @@ class Document:
                 self.faults.append(Fault(at, "<< takes a mapping's anchor, as in <<: *defaults", _line(key)))
         return own
 
-    def _scalar(self, node: yaml.ScalarNode, shape: ExpectedTypes) -> Any:
-        text, kinds = node.value, shape.kinds
+    def _scalar(self, node: yaml.ScalarNode, expected: ExpectedTypes) -> Any:
+        text, kinds = node.value, expected.kinds
         if node.style:
             return text
         if text == "" or (text in ("null", "~") and kinds & {NoneType, Any}):

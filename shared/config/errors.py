@@ -30,11 +30,12 @@ _STRAY_TEXT = "holds an unknown key with no value; remove it, or quote a value t
 
 
 def is_name(key: str | int) -> bool:
-    """Whether a key is safe to show. An unquoted comma turns the rest of a connection string into a key."""
+    """Tell whether a key is safe to show. An unquoted comma makes a key of part of a connection string."""
     return not re.search(r"[=;@\n]", str(key))
 
 
 def explain(error: ValidationError, document: Document, root: ExpectedTypes) -> list[Fault]:
+    """Turn pydantic's errors into one fault for each key, with a fix."""
     faults: dict[KeyPath, Fault] = {}
     misspelt: set[KeyPath] = set()
     for detail in error.errors(include_url=False):
@@ -49,16 +50,18 @@ def explain(error: ValidationError, document: Document, root: ExpectedTypes) -> 
     return [fault for at, fault in faults.items() if at in document.lines or at not in misspelt]
 
 
-def _locate(detail: ErrorDetails, document: Document, shape: ExpectedTypes) -> tuple[KeyPath, ExpectedTypes]:
-    """The key's path, without pydantic's labels for a union's members, and the shape that holds the key."""
+def _locate(
+    detail: ErrorDetails, document: Document, expected: ExpectedTypes
+) -> tuple[KeyPath, ExpectedTypes]:
+    """The key's path, without pydantic's labels for a union's members, and the types of its parent."""
     at: KeyPath = ()
-    parent = shape
+    parent = expected
     for position, step in enumerate(detail["loc"], 1):
         names_a_key = position == len(detail["loc"]) and detail["type"] in ("missing", "extra_forbidden")
-        if not names_a_key and (member := shape.member(step)):
-            shape = member
+        if not names_a_key and (member := expected.member(step)):
+            expected = member
         elif names_a_key or (*at, step) in document.lines:
-            at, parent, shape = (*at, step), shape, shape.inside(step)
+            at, parent, expected = (*at, step), expected, expected.inside(step)
     return at, parent
 
 

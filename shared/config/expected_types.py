@@ -19,7 +19,7 @@ class _Choice:
 
 
 class ExpectedTypes:
-    """The types that one place may hold: one, or the members of a union."""
+    """Holds the types that one place in the file may have: one, or the members of a union."""
 
     def __init__(self, choices: list[_Choice]) -> None:
         self._choices = choices
@@ -29,10 +29,11 @@ class ExpectedTypes:
 
     @classmethod
     def of(cls, annotation: Any) -> ExpectedTypes:
+        """Read the types that an annotation allows."""
         return cls(_choices(annotation))
 
     def inside(self, key: str | int) -> ExpectedTypes:
-        """The shape of a mapping's value or a list's item."""
+        """Give the types expected of a mapping's value or a list's item."""
         slot = key if key in self.fields else None
         if slot not in self._inside:
             held = [_held(choice, key) for choice in self._choices]
@@ -40,7 +41,7 @@ class ExpectedTypes:
         return self._inside[slot]
 
     def member(self, label: str | int) -> ExpectedTypes | None:
-        """The member of a union that pydantic calls by this label in an error's location."""
+        """Find the member of a union that pydantic calls by this label in an error's location."""
         if len(self._choices) > 1:
             for choice in self._choices:
                 if label in _labels(choice) or (

@@ -13,6 +13,8 @@ FIELDS = ("path", "folder", "name", "stem", "part", "date", "modified", "run_id"
 
 
 class ExtraColumn(Model):
+    """Adds a column, whose value comes from a template or from a match in the file's path."""
+
     value: str | None = None
     """Text with any of {path} {folder} {name} {stem} {part[N]} {date} {modified} {run_id} {load_time}."""
     match: str | None = None
@@ -39,6 +41,7 @@ class ExtraColumn(Model):
 
     @property
     def fields(self) -> list[str]:
+        """List the `{fields}` that the template uses."""
         return [field for _, field, _, _ in Formatter().parse(self.value or "") if field is not None]
 
 

@@ -23,6 +23,8 @@ def _not_seconds(written: Any) -> Any:
 
 
 class FileSource(ReadOptions):
+    """Reads the files that match a wildcard, in a folder or a storage container."""
+
     connection: str
     files: Annotated[str, AfterValidator(checked_by(_check_dates))]
     """A wildcard: * and ? stay within a folder, ** crosses folders, and {date:%Y/%m/%d} is any date."""

@@ -36,6 +36,8 @@ Size = Annotated[int, BeforeValidator(_parse_size), WithJsonSchema({"type": "str
 
 
 class LakeSink(SinkOptions):
+    """Writes files to a folder or a storage container."""
+
     path: Annotated[str, AfterValidator(checked_by(_check_path))]
     """A folder, with any of {run_time}, {window_start} and {window_end}. With mode: replace, a file."""
     format: Literal["parquet", "csv", "copy"] = "parquet"
@@ -59,6 +61,7 @@ class LakeSink(SinkOptions):
         return self
 
     def check_source(self, source: FileSource | DatabaseSource, has_extra_columns: bool) -> None:
+        """Raise ValueError if this sink's options do not suit the pipeline's source."""
         if isinstance(source, DatabaseSource):
             if self.format == "copy":
                 raise ValueError("format: copy is for files; write a database's rows as parquet or csv")

@@ -19,14 +19,14 @@ from shared.config.variables import fill_document
 
 def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
     """Read and check the file. A missing setting stops only the pipelines that use it."""
-    shape = ExpectedTypes.of(Config)
-    document = Document(path, shape)
+    expected = ExpectedTypes.of(Config)
+    document = Document(path, expected)
     misspelt, stopped = fill_document(document.data, environ)
     faults = [*document.faults, *misspelt, *reference_faults(document.data)]
     try:
         config = Config.model_validate(document.data, context=FROM_FILE)
     except ValidationError as error:
-        faults += explain(error, document, shape)
+        faults += explain(error, document, expected)
     if not faults:
         faults = [Fault(("pipelines", name, "sink"), why) for _, name, why in conflicts(config, config.loads)]
     if faults:

@@ -26,6 +26,8 @@ AnyPipeline = Annotated[
 
 
 class Config(Model):
+    """Holds the connections, pipelines and sequences of one app."""
+
     connections: dict[str, Connection]
     pipelines: dict[Name, AnyPipeline] = {}
     sequences: dict[Name, Sequence] = {}
@@ -51,11 +53,12 @@ class Config(Model):
 
     @property
     def startable(self) -> dict[str, Runnable]:
+        """Give every pipeline and sequence, by name."""
         return {**self.pipelines, **self.sequences}
 
     @property
     def outermost(self) -> list[str]:
-        """The sequences, after the pipelines that are a step of none."""
+        """List the pipelines that are in no sequence, and then the sequences."""
         steps = (step for each in self.sequences.values() for step in each.pipelines)
         inner = {step.pipeline for step in steps if isinstance(step, PipelineStep)}
         return [name for name in self.startable if name not in inner]
@@ -68,5 +71,5 @@ class Config(Model):
 
     @property
     def loads(self) -> dict[str, Pipeline]:
-        """The pipelines that have a source and a sink."""
+        """Give the pipelines that have a source and a sink, by name."""
         return {name: each for name, each in self.pipelines.items() if isinstance(each, Pipeline)}

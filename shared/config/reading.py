@@ -17,6 +17,8 @@ _SAME_PART = str.maketrans("ybBAIZ", "YmmaHz")  # of a date format
 
 
 class ColumnOptions(Model):
+    """Renames a column of a file, sets its type or leaves it out."""
+
     name: str | None = None
     """The column's name in the sink."""
     type: str | None = None
@@ -59,6 +61,8 @@ Columns = Annotated[
 
 
 class ReadOptions(Model):
+    """Says how a file is unpacked, split into columns and typed."""
+
     format: Format | None = None
     """By default, what the file's extension says; csv for an unknown one."""
     compression: Literal["gzip", "zstd", "zip", "none"] | None = None
@@ -182,7 +186,7 @@ class ReadOptions(Model):
         return copy
 
     def declared_types(self) -> dict[str, ColumnType]:
-        """By the columns' names in the sink, which is how a reader's batches spell them."""
+        """Give the types that `columns` sets, by the sink's column names, which a reader's batches use."""
         return {
             column.name or name: parse_type(column.type)
             for name, column in self.columns.items()

@@ -15,6 +15,7 @@ _DATABASE_KEYS = {"table", "query", "procedure", "run"}
 
 
 def reference_faults(data: dict[str, Any]) -> Iterator[Fault]:
+    """Yield a fault for each clashing name, and each reference to a missing or unsuitable one."""
     yield from _clashing_names(data)
     connections = _mapping(data.get("connections"))
     pipelines, steps = _mapping(data.get("pipelines")), list(_steps(data))

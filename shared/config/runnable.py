@@ -11,6 +11,8 @@ from shared.config.timezones import TimeZone
 
 
 class Webhook(Model):
+    """Posts a message about each failure to an address."""
+
     url: Setting = Field(repr=False)
     """A ${SETTING} that holds the address."""
     format: Literal["json", "teams", "slack"] = "json"
@@ -26,6 +28,8 @@ class Webhook(Model):
 
 
 class Runnable(Model):
+    """Holds the options that pipelines and sequences share."""
+
     schedule: Cron | None = None
     """A cron expression: five fields, or six with the seconds first."""
     timezone: TimeZone = "UTC"

@@ -15,12 +15,16 @@ TABLE = "\ue000"  # stands for {table}, which a sink would refuse as an unknown 
 
 
 class Question(Model):
+    """Asks a database whether a dataset is finished."""
+
     connection: str
     query: Sql
     """A SELECT whose first value is true, or a number other than 0, once the dataset is finished."""
 
 
 class Step(Model):
+    """Makes a sequence's step depend on the results of earlier ones."""
+
     after_all: OneOrMore = ()
     """Run only if all of these earlier steps succeeded."""
     after_any: OneOrMore = ()
@@ -28,6 +32,8 @@ class Step(Model):
 
 
 class PipelineStep(Step):
+    """Runs a pipeline as one step of a sequence."""
+
     pipeline: str
     finished_when: Question | None = None
     """Asked after each job. The pipeline is run again until it says so, and no further."""
@@ -36,11 +42,12 @@ class PipelineStep(Step):
 
     @property
     def name(self) -> str:
+        """Give what later steps call this one, which is its pipeline's name."""
         return self.pipeline
 
 
 class TableSet(Step):
-    """Many tables, each loaded as by a pipeline of its own."""
+    """Loads many tables, each as a pipeline of its own would."""
 
     name: Name = "tables"
     """What later steps call this one."""
@@ -88,6 +95,8 @@ AnyStep = Annotated[
 
 
 class Sequence(Runnable):
+    """Runs pipelines and sets of tables one after another."""
+
     pipelines: Annotated[tuple[AnyStep, ...], Field(min_length=1)]
     """The steps, in order. Each is a pipeline's name, a pipeline with options, or a set of tables."""
     on_error: Literal["stop", "continue"] = "stop"

@@ -99,7 +99,7 @@ def read_setting(name: str, environ: Mapping[str, str]) -> str:
 
 
 def settings_for(directory: Path) -> Mapping[str, str]:
-    """The environment, over the Values of the directory's local.settings.json."""
+    """Read the Values of the directory's local.settings.json, with the environment overriding them."""
     path = directory / "local.settings.json"
     try:
         local = json.loads(path.read_bytes())

@@ -10,12 +10,16 @@ from shared.config.until import Until
 
 
 class Statement(Model):
+    """Names the SQL to run, and the database to run it in."""
+
     connection: str
     run: Sql
     """The SQL, such as EXEC dbo.Refresh. It runs in one transaction, once for each run."""
 
 
 class SqlPipeline(Runnable):
+    """Runs SQL, in place of loading a source into a sink."""
+
     sql: Statement
     until: Until | None = None
     """What to wait for first."""
@@ -23,7 +27,7 @@ class SqlPipeline(Runnable):
 
     @property
     def home(self) -> str:
-        """The connection that a condition means when it names none."""
+        """Give the connection that an `until` condition uses when it names none."""
         return self.sql.connection
 
     @model_validator(mode="after")

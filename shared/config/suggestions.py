@@ -5,13 +5,14 @@ from difflib import get_close_matches
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
+    """Find the known word that this one most likely misspells, if any is close."""
     by_lower_case = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65)
     return by_lower_case[matches[0]] if matches else None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about a word that is not among the known ones."""
+    """Write the end of a message about an unknown word: the nearest known one, or the choices."""
     names = sorted(set(known))
     if match := nearest(word, names):
         return f"did you mean {match!r}?"

@@ -10,6 +10,8 @@ from shared.config.sink import SinkOptions
 
 
 class PartitionBy(Model):
+    """Partitions a table by the day, month or year of a column."""
+
     column: str
     """A date or timestamp column."""
     period: Literal["day", "month", "year"] = "month"
@@ -28,6 +30,8 @@ def _whole_days(retain: timedelta) -> timedelta:
 
 
 class TableSink(SinkOptions):
+    """Writes rows to a database table."""
+
     table: str
     mode: Literal["append", "upsert", "replace"] = "append"
     key: OneOrMore = ()

@@ -15,6 +15,7 @@ from shared.config.suggestions import nearest
 
 @cache
 def zone(name: str) -> ZoneInfo:
+    """Look up a time zone by its IANA or Windows name, in any letter case. Raises ConfigError."""
     if name == "UTC":
         return ZoneInfo(name)
     names = _iana_names()
@@ -37,7 +38,7 @@ TimeZone = Annotated[str, AfterValidator(checked_by(zone))]
 
 
 def moment_in(text: str, timezone: tzinfo) -> datetime:
-    """A time that a user wrote, which is in this zone unless it has an offset."""
+    """Parse a time that a user wrote, which is in this zone unless it has an offset."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -18,6 +18,8 @@ def _check_marker(path: str) -> None:
 
 
 class Endpoint(Model):
+    """Waits for a value in the answer of an HTTP address."""
+
     url: Setting = Field(repr=False)
     """Asked with GET. It must answer with JSON."""
     headers: dict[str, Setting] = Field(default={}, repr=False)
@@ -28,6 +30,8 @@ class Endpoint(Model):
 
 
 class Condition(Model):
+    """Names one thing to wait for, or combines several with any or all."""
+
     new_rows: Literal[True] | None = None
     """The source has rows that have not been copied."""
     new_files: Literal[True] | None = None
@@ -43,6 +47,7 @@ class Condition(Model):
     all: Annotated[tuple[Condition, ...], Field(min_length=1)] | None = None
 
     def leaves(self) -> Iterator[Condition]:
+        """Yield the single conditions, from within any nesting of `any` and `all`."""
         if parts := self.any or self.all:
             for part in parts:
                 yield from part.leaves()
@@ -61,6 +66,8 @@ class Condition(Model):
 
 
 class Until(Condition):
+    """Makes a pipeline wait for a condition before it runs."""
+
     every: Duration = timedelta(seconds=30)
     """The time between two tests."""
     timeout: Duration = timedelta(days=7)

@@ -34,7 +34,7 @@ def fill_variables(text: str, value_of: Callable[[str, str | None], str]) -> str
 
 
 def check_name(text: str) -> None:
-    """Raise ConfigError if a variable is misspelt, or its default would change the name's shape."""
+    """Raise ConfigError if a variable is misspelt, or its default would add or empty a part of the name."""
 
     def check(name: str, default: str | None) -> str:
         if default and not _WORDS.fullmatch(default):
@@ -46,7 +46,7 @@ def check_name(text: str) -> None:
 
 
 def fill_name(text: str, environ: Mapping[str, str]) -> str:
-    """Fill in the name of a table or a path. A setting can neither change its shape nor be a secret."""
+    """Fill in the name of a table or a path. A setting can neither add parts to it nor be a secret."""
 
     def value_of(name: str, default: str | None) -> str:
         if default is not None and not environ.get(name):
