@@ -23,7 +23,7 @@ from shared.sources.files.entries import (
     version_id,
 )
 from shared.sources.files.ledger import FileLedger
-from shared.sources.files.path_values import is_next_delivery
+from shared.sources.files.path_values import dates_in, has_other_date, is_next_delivery
 from shared.sources.files.prefix_hashes import OPENING_LINES
 from shared.storage.base import LakeFile, same_object
 
@@ -71,6 +71,10 @@ class Duplicates:
 
     def _verdict(self, change: Change, match: Match) -> Change | Original:
         name = posixpath.basename(change.file.path)
+        of_its_date = [each for each in match.originals if not has_other_date(each.path, change.file.path)]
+        if not of_its_date:
+            return self._of_another_date(change, match)
+        match = match._replace(originals=of_its_date)
         # Stable, so the latest comes first among the rest.
         originals = sorted(match.originals, key=lambda each: posixpath.basename(each.path) != name)
         for original in originals[:_LOOKED_FOR]:
@@ -114,6 +118,28 @@ class Duplicates:
             return self.detector.begins_with(source, original.content)
         except FileUnavailable:
             return True
+
+    def _of_another_date(self, change: Change, match: Match) -> Change | Original:
+        """Another day's file may well repeat the rows, so it makes no difference whether that one is gone."""
+        file, before, original = change.file, change.before, match.originals[0]
+        if is_asked_for(before) or self._choice == "load":
+            return change
+        if self._choice == "skip" and not match.is_whole:
+            return original  # the repeated rows are skipped, and the others are not lost
+        what = (
+            f"it {'has' if match.is_whole else 'begins with'} the content of {original.path}, of another date"
+        )
+        if self._choice == "skip":
+            return duplicate(self.detector, file, before, what, original.content.content_id)
+        name, has_one_date = self.detector.pipeline, len(dates_in(file.path) | dates_in(original.path)) == 2
+        column = ', or add `extra_columns: {file_date: "{date}"}` to the pipeline' * has_one_date
+        one = f", or run `lakeload skip {name} PATH` for this file" * match.is_whole
+        reason = (
+            f"{what}. If each date's rows count, set `duplicates: load` in the source{column}; "
+            f"`lakeload backfill {name} --path PATH` loads just this file. To leave the repeated rows out, "
+            f"set `duplicates: skip`{one}"
+        )
+        return amended(self.detector.hold(file, before, reason), copy_of=original.content.content_id)
 
     def _of_one_that_left(self, change: Change, original: Original, is_whole: bool) -> Change | Original:
         file, before = change.file, change.before

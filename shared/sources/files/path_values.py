@@ -3,6 +3,7 @@
 import posixpath
 import re
 from contextlib import suppress
+from datetime import date
 
 from shared.config.date_formats import DAY, DIRECTIVE, FIELD
 from shared.config.file_source import FileSource
@@ -12,6 +13,7 @@ from shared.transform.extra_columns import date_in
 _WILDCARD = re.compile(r"\*+/?|\?|\[[^]]*]|\{[^}]*}")
 _DATE_PARTS = {"Y": r"(\d{4})", "b": r"([^\W\d]+)", "B": r"([^\W\d]+)"}
 _NUMBER = re.compile(r"\d+")
+_BEFORE_YEAR = re.compile(r"(?<!\d)(?=\d{4})")
 
 
 def _dates_pattern(source: FileSource) -> re.Pattern[str]:
@@ -33,9 +35,12 @@ class PathValues:
         self._dates = _dates_pattern(discovery.source)
         self._matches = [re.compile(each.match) for each in columns if each.match]
         self._has_date_column = any("date" in each.fields for each in columns)
+        self._merges = discovery.pipeline.sink.traits.merges
 
     def differ(self, one: str, other: str) -> bool:
-        """Tell whether both paths give a value, and not the same."""
+        """Tell whether both paths give a value, and not the same. To an upsert, any date is such a value."""
+        if self._merges and has_other_date(one, other):
+            return True
         pairs = zip(self._values(one), self._values(other), strict=True)
         return any(ours and theirs and ours != theirs for ours, theirs in pairs)
 
@@ -51,6 +56,21 @@ class PathValues:
             day,
             *((found := match.search(path)) and found[1] for match in self._matches),
         ]
+
+
+def dates_in(path: str) -> set[date]:
+    """Find every date in a path that is written with the year first."""
+    dates = set()
+    for part in _BEFORE_YEAR.split(path):
+        with suppress(ValueError):
+            dates.add(date_in(part))
+    return dates
+
+
+def has_other_date(earlier: str, path: str) -> bool:
+    """Tell whether a path lacks a date of the earlier one, and has another."""
+    old, new = dates_in(earlier), dates_in(path)
+    return bool(old - new and new - old)
 
 
 def is_next_delivery(earlier: str, path: str) -> bool:

@@ -7,6 +7,7 @@ from compression import zstd
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from shared.sinks.lake.file_load import FileJob
 from shared.sinks.table.files.load import UnitLoad
@@ -235,6 +236,59 @@ def test_an_unchanged_daily_file_loads_where_its_path_gives_another_value(site, 
     site.given("in/2026-01-02/rates.csv", csv(1))
     site.write("in/2026-01-02/rates (1).csv", csv(1))
     assert (list(site.set_aside()), site.loaded()) == (["in/2026-01-02/rates (1).csv"], [1, 1])
+
+
+@pytest.mark.parametrize("ids", [[1], [1, 2]])
+@pytest.mark.parametrize("purged", ["before", "after"])
+def test_a_file_of_another_date_is_held_though_its_original_is_purged(site, any_size, purged, ids):
+    site.given("in/s_2027-01-01.csv", csv(1))
+    site.write("in/s_2027-01-02.csv", csv(*ids))
+    if purged == "after":
+        site.run()
+    site.delete("in/s_2027-01-01.csv")
+    assert (list(site.set_aside()), site.loaded()) == (["in/s_2027-01-02.csv"], [1])
+
+
+@pytest.mark.parametrize(
+    ("advice", "ids", "loaded"),
+    [
+        ("duplicates: load", [1, 2], [1, 1, 2]),
+        ('extra_columns: {file_date: "{date}"}', [1], [1, 1]),
+        ("duplicates: skip", [1], [1]),
+        ("duplicates: skip", [1, 2], [1, 2]),
+        ("backfill", [1], [1, 1]),
+        ("lakeload skip", [1], [1]),
+    ],
+)
+def test_each_advice_ends_the_hold_of_a_file_of_another_date(site, advice, ids, loaded):
+    site.given("in/2027/01/01/s.csv", csv(1))
+    site.delete("in/2027/01/01/s.csv")
+    site.write(path := "in/2027/01/02/s.csv", csv(*ids))
+    reason = site.set_aside()[path]
+    assert advice in reason
+    if ":" in advice:
+        site.set_up(**yaml.safe_load(advice))
+    else:
+        follow(site, reason, advice.split()[-1], PATH=path)
+    assert (site.set_aside(), site.loaded()) == ({}, loaded)
+
+
+@pytest.mark.parametrize("path", ["in/done/2027-01-09/s_20270101.csv", "in/done/s.csv"])
+def test_a_dated_file_still_moves_to_a_path_with_its_date_or_with_none(site, path):
+    site.given("in/s_2027-01-01.csv", csv(1))
+    site.delete("in/s_2027-01-01.csv")
+    site.given(path, csv(1))
+    assert site.loaded() == [1]
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_an_upsert_loads_each_dated_snapshot(embedded, is_deleted):
+    embedded.configure(sink=UPSERT)
+    for day, value in enumerate("AABA", 1):
+        embedded.write(path := f"s_2027-01-0{day}.csv", f"id,v\n1,{value}\n")
+        assert (embedded.load()[0], embedded.rows()) == (1, [(1, value)])
+        if is_deleted:
+            embedded.delete(path)
 
 
 def test_files_without_rows_are_no_duplicates(site):
