@@ -1,41 +1,49 @@
 """Typed batches into a sink table, by the sink's mode."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
 from shared.common.errors import RowsRefused
 from shared.databases.base import Session
+from shared.engine.units import RunContext
+from shared.sinks.table.modes.append import Append
+from shared.sinks.table.modes.base import Mode
+from shared.sinks.table.modes.replace import Replace
 from shared.sinks.table.modes.upsert import Merge
 from shared.sinks.table.schema import SchemaEvolution, TableSchema
 from shared.sinks.table.sink_table import SinkTable
 
+MODES: frozendict[str, type[Mode]] = frozendict(append=Append, upsert=Merge, replace=Replace)
+
 
 class TableWriter:
-    """For one transaction. Make it beforehand: it may need a schema change of its own."""
+    """Writes one transaction's rows. Make it beforehand: its mode may need a schema change of its own."""
 
     def __init__(self, sink: SinkTable, evolution: SchemaEvolution, shape: TableSchema) -> None:
-        assert shape.table is not None
-        self.sink, self.shape, self.table, self.traits = sink, shape, shape.table, evolution.sink.traits
-        self.merge = Merge(sink, evolution, shape) if self.traits.merges else None
-        self.superseded: Sequence[int] = ()
-        if self.merge:
-            self.merge.prepare()
+        self.mode = MODES[evolution.sink.mode](sink, evolution, shape)
+        self.sink, self.schema, self.table = sink, shape, self.mode.table
+        self.merge = evolution.sink.traits.merges
+        self.mode.prepare()
 
     def begin(self, session: Session) -> None:
-        self.sink.pin(session, self.shape, alone=not self.traits.adds)
+        """Lock the table as the mode needs, and raise LostRace if its columns have changed."""
+        self.sink.pin(session, self.schema, alone=self.mode.exclusive)
+
+    def clear(self, session: Session) -> None:
+        """Empty the table, if the mode replaces it. Call `guard` once the new rows are written."""
+        self.mode.clear(session)
 
     def write(self, session: Session, batches: Iterable[pa.RecordBatch]) -> int:
-        """Return how many rows were given. The batches may differ in their columns."""
+        """Write batches, which may differ in their columns, and return how many rows were given."""
         filled = (batch for batch in batches if batch.num_rows)
-        count = 0
-        for _, alike in itertools.groupby(filled, lambda batch: batch.schema.names):
-            if self.merge:
-                count += self.merge.write(session, alike, self.superseded)
-            else:
-                count += session.insert(self.table, alike)
-        return count
+        runs = itertools.groupby(filled, lambda batch: batch.schema.names)
+        return sum(self.mode.write(session, alike) for _, alike in runs)
+
+    def guard(self, run: RunContext, written: int) -> None:
+        """Raise TooFewRows if too few rows take the place of those that `clear` removed."""
+        self.mode.guard(run, written)
 
     def refusals(self, session: Session, batch: pa.RecordBatch, offset: int = 0) -> Iterator[tuple[int, str]]:
         """Write what the database takes of a batch, and yield each other row's index with the reason."""

@@ -28,9 +28,9 @@ def small_portions(monkeypatch):
     monkeypatch.setattr("shared.sinks.table.sorted_chunks._TAKEN_AT_ONCE", 3)
     write = Merge.write
 
-    def in_sevens(merge, session, batches, superseded):
+    def in_sevens(merge, session, batches):
         slices = (batch.slice(start, 7) for batch in batches for start in range(0, len(batch), 7))
-        return write(merge, session, slices, superseded)
+        return write(merge, session, slices)
 
     monkeypatch.setattr(Merge, "write", in_sevens)
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, override
 
 import pyarrow as pa
 
-from shared.common.errors import BadData, FileChanged, FileUnavailable, LostRace, RowsRefused
+from shared.common.errors import BadData, FileChanged, FileUnavailable, RowsRefused
 from shared.engine.units import RunContext
 from shared.sinks.table.files.grouping import grouped, plain_together
 from shared.sinks.table.files.old_rows import Removal
 from shared.sinks.table.files.pipeline import FilePipeline
+from shared.sinks.table.files.retry import write_until_it_fits
 from shared.sinks.table.files.rows import FileRows, SchemaMismatch
 from shared.sinks.table.writer import TableWriter
 from shared.sources.files.change_detector import ChangeDetector
@@ -26,12 +27,15 @@ class UnitLoad(FileLoad):
         super().__init__(run, header)
         self.route, self.ledger, self.shape = route, route.ledger, route.sink.shape()
 
+    @override
     def begin_pass(self) -> ChangeDetector:
         return self.route.detector(self.shape)
 
+    @override
     def context(self) -> str:
         return self.route.context(self.shape)
 
+    @override
     def write(self, loads: Sequence[Decided]) -> None:
         for group in grouped(self._opened(loads)):
             if group[0].in_memory:
@@ -40,6 +44,7 @@ class UnitLoad(FileLoad):
                 self._load_alone(group[0])
         self._commit([])
 
+    @override
     def commit_moves(self, moves: Sequence[list[Change]]) -> None:
         self.notes = [change for pair in moves for change in pair]
         self._commit([])
@@ -90,21 +95,14 @@ class UnitLoad(FileLoad):
         return ready, [], batches
 
     def _load_alone(self, rows: FileRows) -> None:
-        careful = False
+        def write(careful: bool) -> None:
+            self._make_room(rows)
+            self._commit([rows], careful=careful)
+
         try:
-            while True:
-                try:
-                    self._make_room(rows)
-                    self._commit([rows], careful=careful)
-                    return
-                except SchemaMismatch:
-                    if rows.surveyed:
-                        raise LostRace(f"table {self.route.stream.table} changed during the load") from None
-                    rows.survey(whole=True)
-                except RowsRefused as error:
-                    if careful:
-                        raise BadData(f"the database refused it: {error}") from None
-                    careful = True
+            write_until_it_fits(
+                self.route.stream.table, write, lambda: rows.surveyed, partial(rows.survey, whole=True)
+            )
         except (BadData, FileChanged, FileUnavailable) as error:
             self.shape = self.route.sink.shape()
             self.fail(rows.change.file, rows.change.before, error)
@@ -119,9 +117,8 @@ class UnitLoad(FileLoad):
             elif not (wanted.settling or wanted.widens(before)) or self.run.has_turn():
                 break
         if wanted.table != before.table and (rows.in_memory or wanted.widens(before)):
-            for _ in rows.typed(
-                wanted, fitted=True
-            ):  # a file that will be set aside must not change the table
+            # A file that will be set aside must not change the table.
+            for _ in rows.typed(wanted, fitted=True):
                 pass
         self.shape = self.route.sink.alter(before, wanted)
 

@@ -13,14 +13,13 @@ from shared.sources.files.entries import UNREAD, Action, Change, Status
 
 
 class Removal:
-    """For one transaction. Make it beforehand: it may need an index."""
+    """Removes corrected files' old rows in one transaction. Make it beforehand: it may need an index."""
 
     def __init__(
         self, route: FilePipeline, writer: TableWriter, shape: TableSchema, changes: Sequence[Change]
     ) -> None:
         self.route, self.writer, self.shape, self.changes = route, writer, shape, changes
         self.ids = [each.replaced.rows_id for each in changes if each.replaced and each.replaced.rows_id]
-        writer.superseded = self.ids
         # Made at the first need, so that a table which is only added to never pays for it.
         if self.ids and shape.created and shape.has_file_column:
             with route.database.transaction() as session:
@@ -28,21 +27,18 @@ class Removal:
                 session.ensure_index(writer.table.name, [FILE_COLUMN])
 
     def before_writing(self, session: Session) -> None:
+        """Forget the old rejects, and delete the old rows unless the mode overwrites them."""
         self._forget_rejects(session)
-        if self.writer.merge:
-            return
-        if self.shape.has_file_column:
-            for ids in chunks(self.ids):
-                delete_rows(session, self.writer.table, f"{FILE_COLUMN} IN ({marks(ids)})", ids)
+        self.writer.mode.supersede(session, self.ids)
+        if self.shape.has_file_column or not self.route.evolution.sink.traits.adds:
             return
         for change in self.changes:
             if change.replaced and change.replaced.rows_path is not None:
                 self._delete_by_path(session, change)
 
     def after_writing(self, session: Session) -> None:
-        merge = self.writer.merge
-        # A key that a correction gives up may stand in another file, whose row is then the newest.
-        if merge and self.ids and (merge.remove(session, self.ids) or merge.demoted):
+        """Delete the old rows that no new row has overwritten."""
+        if self.writer.mode.remove_superseded(session):
             self.route.ledger.mark_all_again(session)
 
     def _forget_rejects(self, session: Session) -> None:

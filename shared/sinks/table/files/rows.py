@@ -284,7 +284,7 @@ class FileRows:
     ) -> None:
         """Stream the rows into the table. A `careful` write finds the refused ones."""
         refused = 0
-        with closing(prefetched(self.typed(writer.shape, fitted=fitted))) as stream:
+        with closing(prefetched(self.typed(writer.schema, fitted=fitted))) as stream:
             checked = run.watching(stream)
             if careful:
                 for typed in checked:

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 import pyarrow as pa
 
-from shared.common.errors import BadData, BadRow, FileUnavailable, LostRace, RowsRefused, TooFewRows
+from shared.common.errors import BadData, BadRow, FileUnavailable, TooFewRows
 from shared.common.identifiers import text_hash
 from shared.common.prefetch import prefetched
 from shared.databases.base import Session
 from shared.engine.units import RunContext, Totals
-from shared.sinks.table.deletes import delete_all
 from shared.sinks.table.files.grouping import grouped, plain_together
 from shared.sinks.table.files.pipeline import FilePipeline
-from shared.sinks.table.files.rows import FileRows, SchemaMismatch
+from shared.sinks.table.files.retry import write_until_it_fits
+from shared.sinks.table.files.rows import FileRows
 from shared.sinks.table.own_tables import REJECTS
 from shared.sinks.table.writer import TableWriter
 from shared.sources.files.contents import FileBytes, fetch
@@ -31,7 +32,7 @@ class _HasCopies(Exception):
 
 
 class Snapshot:
-    """One attempt, on the files as they are when it is made."""
+    """Makes one attempt to replace the table, with the files as they are when it is made."""
 
     def __init__(self, route: FilePipeline, run: RunContext) -> None:
         self.route, self.run = route, run
@@ -65,6 +66,7 @@ class Snapshot:
 
     @property
     def is_due(self) -> bool:
+        """Tell whether the files have changed, and none of them is set aside."""
         # An upload that has only begun is an empty file, which must not empty the table.
         if not any(file.size for file in self.files):
             return False
@@ -73,6 +75,7 @@ class Snapshot:
         return not (self._same_paths and all(map(self._is_settled, self.files)))
 
     def load(self) -> Totals:
+        """Replace the table's rows, or set aside the file that prevents it."""
         if not self.is_due:
             return Totals()
         try:
@@ -123,22 +126,17 @@ class Snapshot:
             yield rows
 
     def _replace(self) -> Totals:
-        careful = False
         if self.shape.table is None or self.shape.unsettled:
             self._make_room(whole=False)
+        survey = partial(self._make_room, whole=True)
+        return write_until_it_fits(
+            self.route.stream.table, self._commit_without_copies, lambda: self.profiles is not None, survey
+        )
+
+    def _commit_without_copies(self, careful: bool) -> Totals:
         while True:
-            try:
+            with suppress(_HasCopies):
                 return self._commit(careful)
-            except _HasCopies:
-                continue
-            except SchemaMismatch:
-                if self.profiles is not None:
-                    raise LostRace(f"table {self.route.stream.table} changed during the load") from None
-                self._make_room(whole=True)
-            except RowsRefused as error:
-                if careful:
-                    raise BadData(f"the database refused it: {error}") from None
-                careful = True
 
     def _make_room(self, *, whole: bool) -> None:
         """Fit the table to the first rows of the first file or, where that guess failed, to all of them."""
@@ -161,7 +159,8 @@ class Snapshot:
             if writer:
                 writer.begin(session)
             route.stream.swap(session, self.seen, self.state)
-            removed = delete_all(session, writer.table) if writer else 0
+            if writer:
+                writer.clear(session)
             if writer and careful:
                 for rows in self._rows(self.files):
                     rows.write(session, writer, run, careful=True, fitted=self.profiles is not None)
@@ -171,7 +170,7 @@ class Snapshot:
                     # Without a table, no file has a row.
                     writer.write(session, run.watching(batches)) if writer else list(batches)
             self._find_copies()
-            self._guard(removed)
+            self._guard(writer)
             changes = [*self.changes, *self.copies.values(), *self._departures(session)]
             route.ledger.write(session, changes, run.run_id)
             session.execute(
@@ -202,12 +201,13 @@ class Snapshot:
         if len(self.copies) > count:
             raise _HasCopies
 
-    def _guard(self, removed: int) -> None:
+    def _guard(self, writer: TableWriter | None) -> None:
         for change in self.changes:
             self.current = change.file
             self.route.guard(self.run, change)
         try:
-            self.route.stream.guard.check(self.run, removed, sum(each.row_count for each in self.changes))
+            if writer:
+                writer.guard(self.run, sum(each.row_count for each in self.changes))
         except TooFewRows as error:
             # The cure may be another file's coming back, so each run must look again.
             raise FileUnavailable(str(error)) from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from enum import IntFlag
+from typing import override
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from shared.common.prefetch import prefetched
 from shared.databases.base import Session
 from shared.databases.tables import Table, TableName
 from shared.sinks.table.deletes import delete_rows
+from shared.sinks.table.modes.base import Mode
 from shared.sinks.table.own_tables import FILE_COLUMN, HISTORY
 from shared.sinks.table.schema import SchemaEvolution, TableSchema
 from shared.sinks.table.sink_table import SinkTable
@@ -36,8 +38,10 @@ def _numbers(verdicts: pa.Array, having: int, lacking: int = 0) -> pa.Array:
     return pc.shift_right(verdicts.filter(fitting), len(_Fact))
 
 
-class Merge:
-    """Rows from files carry the id of their file's load, whose history row gives its precedence.
+class Merge(Mode):
+    """Keeps the newest row of each key.
+
+    Rows from files carry the id of their file's load, whose history row gives its precedence.
 
     Our tables keep that id beside each row. For a table of the user's, a table of its keys does.
     Rows from a database have no precedence: on a tie, the one that was read later wins.
@@ -46,15 +50,16 @@ class Merge:
     """
 
     def __init__(self, sink: SinkTable, evolution: SchemaEvolution, shape: TableSchema) -> None:
-        assert shape.table is not None
-        self.sink, self.database, self.table = sink, sink.database, shape.table
+        super().__init__(sink, evolution, shape)
+        self.database = sink.database
+        self._superseded: Sequence[int] = ()  # loads whose rows give way to any row with their key
         self.key, self.order_by = evolution.key(shape), evolution.order_by(shape)
         if is_primary := {*self.key} == {*self.table.key}:
             self.key = self.table.key  # in the order of its index
         self.from_files = evolution.from_files
         self.columns = {column.name: column for column in self.table.columns}
         self.keys_table = self._keys_table() if self.from_files and not shape.has_file_column else None
-        self.demoted = False  # whether a corrected row has become older than the one that it replaces
+        self._demoted = False  # whether a corrected row has become older than the one that it replaces
         # A user's key may be set to ignore a repeat, or to replace the row.
         refuses_repeats = shape.created and is_primary and not self.keys_table
         # Under a savepoint, SQLite copies each page to temporary disk for each statement that changes it.
@@ -72,13 +77,13 @@ class Merge:
             self.database.storable(column.type, key=True).length == column.type.length for column in key
         )
         columns = [Column(column.name, column.type, False, native=column.native) for column in key]
-        table_key, schema = self.sink.stream.keys_home
+        table_key, namespace = self.sink.stream.keys_home
         name = f"lakeload_keys_{text_hash(table_key, *sorted(self.key))[:16]}"
         file_id = Column(FILE_COLUMN, self.database.storable(INTEGER))
-        return Table(TableName(name, schema), (*columns, file_id), self.key if indexable else ())
+        return Table(TableName(name, namespace), (*columns, file_id), self.key if indexable else ())
 
+    @override
     def prepare(self) -> None:
-        """Make the table of keys, if one is needed, before the load's transaction."""
         if self.keys_table is None:
             return
         with self.database.transaction() as session:
@@ -88,10 +93,12 @@ class Merge:
                     for statement in self.database.create_table_sql(self.keys_table):
                         session.execute(statement)
 
-    def write(
-        self, session: Session, batches: Iterable[pa.RecordBatch], superseded: Sequence[int] = ()
-    ) -> int:
-        """Merge rows given oldest first. Rows of `superseded` loads give way to any row with their key."""
+    @override
+    def supersede(self, session: Session, loads: Sequence[int]) -> None:
+        self._superseded = loads
+
+    @override
+    def write(self, session: Session, batches: Iterable[pa.RecordBatch]) -> int:
         count, all_new = 0, False
         self._stages = {}  # a savepoint may have undone those of an earlier call
         with closing(prefetched(sorted_chunks(batches, self.key))) as coming:
@@ -99,15 +106,15 @@ class Merge:
                 count += chunk.rows.num_rows
                 if all_new and self._may_try and self._inserted(session, chunk):
                     continue
-                verdicts = self._verdicts(session, chunk, superseded)
+                verdicts = self._verdicts(session, chunk)
                 all_new = len(verdicts) == 0
-                self.demoted |= len(_numbers(verdicts, _Fact.DEMOTES)) > 0
+                self._demoted |= len(_numbers(verdicts, _Fact.DEMOTES)) > 0
                 for present, table in self._targets.items():
                     self._apply(session, table, chunk, verdicts, present)
         return count
 
     def _inserted(self, session: Session, chunk: SortedChunk) -> bool:
-        """After a portion of only new keys, the next is likely another. If not, the primary key objects."""
+        """After a chunk of only new keys, the next is likely another. If not, the primary key objects."""
         try:
             with session.savepoint():
                 session.insert(self.table, chunk.take(chunk.rows.schema.names, chunk.numbers))
@@ -115,7 +122,7 @@ class Merge:
             return False
         return True
 
-    def _verdicts(self, session: Session, chunk: SortedChunk, superseded: Sequence[int]) -> pa.Array:
+    def _verdicts(self, session: Session, chunk: SortedChunk) -> pa.Array:
         """There is none for a winner whose key is new."""
         span = chunk.span if self._has_ranges else None
         if span and not any(self._meets(session, table, *span) for table in self._targets.values()):
@@ -123,7 +130,7 @@ class Merge:
         names = list(dict.fromkeys([*self.key, *self.order_by, *[FILE_COLUMN] * self.from_files]))
         keys = chunk.rows.select(names).take(chunk.numbers).append_column(_NUMBER, chunk.numbers)
         staged = self._stage(session, keys.schema.names, [keys])
-        select = self._verdicts_sql(staged, superseded, distinct=span is not None)
+        select = self._verdicts_sql(staged, distinct=span is not None)
         return pa.array([verdict for (verdict,) in session.query(select)], pa.int64())
 
     def _meets(self, session: Session, table: Table, least: int, greatest: int) -> bool:
@@ -151,9 +158,14 @@ class Merge:
         if len(new := numbers.filter(pc.invert(pc.is_in(numbers, not_new)))):
             session.insert(table, chunk.take(names, new))
 
-    def remove(self, session: Session, superseded: Sequence[int]) -> int:
-        """Delete the rows that these loads still own: those that the corrected files no longer hold."""
-        quote, owned = self.database.quote, f"{FILE_COLUMN} IN ({', '.join(map(str, superseded))})"
+    @override
+    def remove_superseded(self, session: Session) -> bool:
+        # A key that a correction gives up may stand in another file, whose row is then the newest.
+        return bool(self._superseded and (self._delete_superseded(session) or self._demoted))
+
+    def _delete_superseded(self, session: Session) -> int:
+        """Delete the rows that those loads still own: those that the corrected files no longer hold."""
+        quote, owned = self.database.quote, f"{FILE_COLUMN} IN ({', '.join(map(str, self._superseded))})"
         table = quote(self.table.name)
         if self.keys_table is None:
             return delete_rows(session, self.table, owned)
@@ -169,7 +181,7 @@ class Merge:
     def _sortable(self, alias: str, name: str) -> str:
         return self.database.sort_expression(f"{alias}.{self.database.quote(name)}", self.columns[name].type)
 
-    def _verdicts_sql(self, staged: TableName, superseded: Sequence[int], *, distinct: bool) -> str:
+    def _verdicts_sql(self, staged: TableName, *, distinct: bool) -> str:
         """Each staged row (s) is beside the row that is there now (t), and its entry among the keys (k)."""
         quote, aliases = self.database.quote, {_Fact.IN_TABLE: "t", _Fact.IN_KEYS: "k"}
         joined = f"(SELECT r.*, {'1' if distinct else self._place()} AS {_PLACE} FROM {quote(staged)} r) s"
@@ -185,8 +197,8 @@ class Merge:
             joined += f" LEFT JOIN {history} hs ON hs.load_id = s.{FILE_COLUMN}"
             joined += f" LEFT JOIN {history} ht ON ht.load_id = {self._memory}.{FILE_COLUMN}"
         newer = self._is_newer()
-        if superseded:
-            outdated = f"{self._memory}.{FILE_COLUMN} IN ({', '.join(map(str, superseded))})"
+        if self._superseded:
+            outdated = f"{self._memory}.{FILE_COLUMN} IN ({', '.join(map(str, self._superseded))})"
             facts[_Fact.DEMOTES] = (
                 f"s.{_PLACE} = 1 AND {outdated} AND CASE WHEN {newer} THEN 0 ELSE 1 END = 1"
             )
