@@ -12,7 +12,7 @@ from shared.common.errors import BadData, BadRow
 from shared.values.arrow_types import arrow_type
 
 BATCH_BYTES = 4 << 20
-_MOST_VALUES = 200_000  # in a batch, while they are still Python objects
+MOST_VALUES = 200_000  # in a batch, while they are still Python objects
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _DAY = 86_400_000_000  # microseconds
 _LIMITS = {
@@ -33,7 +33,7 @@ def fetch_batches(
     while rows := fetch(size):
         batch = exact_batch(columns, list(zip(*rows, strict=True)), to_array)
         size = max(
-            1, min(size * 8, _MOST_VALUES // len(columns), len(rows) * BATCH_BYTES // (batch.nbytes + 1))
+            1, min(size * 8, MOST_VALUES // len(columns), len(rows) * BATCH_BYTES // (batch.nbytes + 1))
         )
         yield batch
 

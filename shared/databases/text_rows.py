@@ -1,4 +1,4 @@
-"""Batches as the tab-separated text that PostgreSQL's COPY and MySQL's LOAD DATA both read."""
+"""Batches as text for a database, such as the tab-separated rows that PostgreSQL's COPY reads."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,19 +16,19 @@ def pieces(batch: pa.RecordBatch, size: int = PIECE_BYTES) -> Iterator[pa.Record
         yield batch.slice(start, rows)
 
 
-def tab_separated(columns: Sequence[pa.Array], *, binary_prefix: str = "") -> memoryview:
-    fields = [_as_text(column, binary_prefix).fill_null("\\N") for column in columns]
+def tab_separated(columns: Sequence[pa.Array]) -> memoryview:
+    fields = [_as_text(column).fill_null("\\N") for column in columns]
     fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "")
-    return _contents(pc.binary_join_element_wise(*fields, "\t"))
+    return contents(pc.binary_join_element_wise(*fields, "\t"))
 
 
-def _as_text(column: pa.Array, binary_prefix: str) -> pa.Array:
+def _as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_binary(column.type):
-        return pc.binary_join_element_wise(binary_prefix, hexadecimal(column), "")
+        return pc.binary_join_element_wise("\\\\x", hexadecimal(column), "")
     if pa.types.is_boolean(column.type):
         column = column.cast(pa.int8())
     if pa.types.is_string(column.type):
-        present = bytes(_contents(column))
+        present = bytes(contents(column))
         for character, escape in _ESCAPES.items():
             if character.encode() in present:
                 column = pc.replace_substring(column, character, escape)
@@ -41,7 +41,7 @@ def _offsets(column: pa.Array) -> pa.Array:
     )
 
 
-def _contents(column: pa.Array) -> memoryview:
+def contents(column: pa.Array) -> memoryview:
     """The values of a text or binary column, end to end."""
     offsets = _offsets(column)
     return memoryview(column.buffers()[2] or b"")[offsets[0].as_py() : offsets[-1].as_py()].cast("B")
@@ -50,6 +50,6 @@ def _contents(column: pa.Array) -> memoryview:
 def hexadecimal(column: pa.Array) -> pa.Array:
     offsets = _offsets(column)
     doubled = pc.multiply(pc.subtract(offsets, offsets[0]), pa.scalar(2, pa.int32()))
-    digits = pa.py_buffer(_contents(column).hex().encode())
+    digits = pa.py_buffer(contents(column).hex().encode())
     text = pa.Array.from_buffers(pa.string(), len(column), [None, doubled.buffers()[1], digits])
     return pc.if_else(column.is_valid(), text, None)

@@ -11,7 +11,6 @@ from xml.parsers import expat
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from isal import isal_zlib
 
 from shared.common.errors import BadData, BadRow
 from shared.formats.archives import opened_zip
@@ -123,8 +122,6 @@ def _sheet_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
 
 def _stretches(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(entry) as stream:
-        # Several times as fast as zlib, and zipfile has no other way to be given it.
-        vars(stream)["_decompressor"] = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         overlap = b""  # so that a cell on the boundary is seen whole
         while block := stream.read(_STRETCH_BYTES):
             yield overlap + block

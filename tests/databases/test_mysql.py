@@ -1,3 +1,5 @@
+import random
+import socket
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -5,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from shared.common.columns import Column, parse_type
-from shared.common.errors import BadData, LakeloadError, RowsRefused
-from shared.databases.mysql.session import MySqlSession
+from shared.common.errors import BadData, LakeloadError, RowsRefused, TransientError
+from shared.databases.mysql import connection
 from tests.databases.tables import ID, NOTE, create, describe, insert, read, rows, run
 
 SIZES = pytest.mark.parametrize("count", [1, 100], ids=["small", "bulk"])
@@ -60,19 +62,41 @@ def test_a_value_that_arrow_cannot_hold_is_bad_data(mysql, declared, value):
         read(mysql, "SELECT v FROM t")
 
 
-def test_many_rows_go_by_load_data_or_else_by_insert(mysql, monkeypatch):
-    table, written = create(mysql, ID, NOTE), [(number, "x" * 1000) for number in range(1000)]
-
-    def loads():
-        with mysql.transaction() as session:
-            return int(session.query("SHOW SESSION STATUS LIKE 'Com_load'")[0][1])
-
-    insert(mysql, table, written[:500])
-    assert loads() == 1
-    monkeypatch.setattr(MySqlSession, "loads_local_data", False)
-    insert(mysql, table, written[500:])
-    assert loads() == 1
+@pytest.mark.parametrize("mode", ["", ",NO_BACKSLASH_ESCAPES"])
+def test_any_text_and_bytes_are_written_whole_in_either_escaping_mode(mysql, mode):
+    run(mysql, "CREATE TABLE t (id int PRIMARY KEY, note longtext, raw longblob) CHARACTER SET utf8mb4")
+    chance, parts = random.Random(1), [*"\\'\"\0\n\r\t\x1a%?(),;é😀", "NULL", "\\N", "x" * 2000]
+    written = [
+        (number, "".join(chance.choices(parts, k=number % 7)), chance.randbytes(number % 5))
+        for number in range(2000)
+    ]
+    written += [(2000, None, None), (2001, "'" * 400_000, b""), (2002, "\\", b"\\")]
+    table = describe(mysql)
+    with mysql.transaction() as session:
+        session.execute(f"SET sql_mode = CONCAT(@@sql_mode, '{mode}')")
+        session.insert(table, [pa.record_batch(list(zip(*written, strict=True)), ["id", "note", "raw"])])
     assert rows(mysql, table) == written
+
+
+def test_a_row_larger_than_the_servers_packet_is_refused_and_the_transaction_goes_on(mysql):
+    table = create(mysql, ID, NOTE)
+    with mysql.transaction() as session:
+        [(limit,)] = session.query("SELECT @@max_allowed_packet")
+        with pytest.raises(RowsRefused, match="max_allowed_packet"):
+            session.insert(table, [pa.record_batch({ID.name: [1], NOTE.name: ["x" * limit]})])
+        session.insert(table, [pa.record_batch({ID.name: [2], NOTE.name: ["x"]})])
+    assert rows(mysql, table) == [(2, "x")]
+
+
+def test_a_server_that_never_greets_is_given_up(opened, monkeypatch):
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(TransientError):
+        run(opened(f"mysql://user@127.0.0.1:{silent.getsockname()[1]}/sales"), "SELECT 1")
+
+
+def test_a_statement_may_take_longer_than_connecting_may(mysql, monkeypatch):
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
+    assert read(mysql, "SELECT SLEEP(1.2) AS slept") == [(0,)]
 
 
 def test_the_server_gets_no_local_file(mysql, tmp_path):

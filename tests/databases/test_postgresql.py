@@ -63,6 +63,14 @@ def test_a_read_that_fails_part_way_raises(postgres):
     assert type(raised.value) is LakeloadError
 
 
+def test_a_lock_that_times_out_during_a_read_is_transient(postgres):
+    select = "SELECT set_config('lock_timeout', '10', true); SELECT pg_advisory_xact_lock(n)::text"
+    with postgres.transaction() as holder, pytest.raises(TransientError, match="lock timeout"):
+        holder.execute("SELECT pg_advisory_xact_lock(2)")
+        run(postgres, f"CREATE FUNCTION waits(n int) RETURNS text LANGUAGE sql AS $$ {select} $$")
+        read(postgres, "SELECT waits(n) FROM generate_series(1, 2) n")
+
+
 def test_a_connection_lost_during_a_read_is_transient(postgres):
     select = "SELECT repeat('x', 1000), CASE WHEN n = 15000 THEN pg_terminate_backend(pg_backend_pid()) END"
     with pytest.raises(TransientError):

@@ -1,18 +1,20 @@
-"""A PyMySQL connection that loads data from memory, and can be made to send no file."""
+"""Opens a PyMySQL connection, with TLS as the address asks. It never sends the server a local file."""
 
 import socket
 import ssl
+import threading
 from contextlib import suppress
-from typing import Any
 
 import pymysql
-from pymysql.constants import CLIENT, COMMAND, CR
+from pymysql.constants import CLIENT, CR
 lazy import certifi
 
 from shared.common.errors import ConfigError
 from shared.databases.addresses import Address, plain_key
 
-_PACKET_BYTES = 1 << 18  # under any server's max_allowed_packet
+CONNECT_SECONDS = 30.0
+# A statement may take any time, so only keepalives can tell that the server has gone.
+_KEEPALIVES = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 _MODES = {
     **dict.fromkeys(["disabled", "disable", "none"], "disabled"),
     **dict.fromkeys(["preferred", "prefer"], "preferred"),
@@ -59,59 +61,50 @@ def _tls_context(options: dict[str, str], mode: str) -> ssl.SSLContext:
     return context
 
 
-class Connection(pymysql.Connection):
-    def __init__(self, address: Address) -> None:
-        mode, socket_path = tls_mode(address), address.host if address.host.startswith("/") else None
-        super().__init__(
-            host=address.host,
-            port=address.port or 3306,
-            unix_socket=address.options.get("unixsocket", socket_path),
-            user=address.user,
-            password=address.password.encode(),
-            database=address.database,
-            charset="utf8mb4",
-            connect_timeout=30,
-            read_timeout=30,  # for a server that accepts and never greets
-            ssl=None if mode in ("disabled", "preferred") else _tls_context(address.options, mode),
-            ssl_disabled=mode == "disabled",
-            # With local_infile left off, the driver refuses a server's request for a file.
-            client_flag=CLIENT.FOUND_ROWS | CLIENT.MULTI_STATEMENTS | CLIENT.LOCAL_FILES,
-            program_name="lakeload",
-        )
-        self._wait_while_the_server_lives()
+def open_connection(address: Address) -> pymysql.Connection:
+    """Connect and sign in."""
+    mode, socket_path = tls_mode(address), address.host if address.host.startswith("/") else None
+    # Leave local_infile off: with it, the driver sends whichever file the server names.
+    connection = pymysql.Connection(
+        host=address.host,
+        port=address.port or 3306,
+        unix_socket=address.options.get("unixsocket", socket_path),
+        user=address.user,
+        password=address.password.encode(),
+        database=address.database,
+        charset="utf8mb4",
+        ssl=None if mode in ("disabled", "preferred") else _tls_context(address.options, mode),
+        ssl_disabled=mode == "disabled",
+        client_flag=CLIENT.FOUND_ROWS | CLIENT.MULTI_STATEMENTS,
+        program_name="lakeload",
+        defer_connect=True,
+    )
+    if connection.unix_socket:
+        connection.connect()
+        return connection
+    try:
+        _connect_over_tcp(connection)
+    except OSError as error:
+        message = f"Can't connect to MySQL server on {connection.host!r} ({error})"
+        raise pymysql.OperationalError(CR.CR_CONN_HOST_ERROR, message) from None
+    return connection
 
-    def _wait_while_the_server_lives(self: Any) -> None:
-        """A statement may take any time, so only keepalives can tell that the server has gone."""
-        self._read_timeout = None
-        for name, value in {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}.items():
-            if not self.unix_socket and hasattr(socket, name):
-                self._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
-    def _read_query_result(self, unbuffered: bool = False) -> int:
+def _connect_over_tcp(connection: pymysql.Connection) -> None:
+    with socket.create_connection((connection.host, connection.port), CONNECT_SECONDS) as tcp:
+        tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in {"TCP_NODELAY": 1, **_KEEPALIVES}.items():
+            if hasattr(socket, name):
+                tcp.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+
+        def hang_up() -> None:
+            with suppress(OSError):
+                tcp.shutdown(socket.SHUT_RDWR)
+
+        # For a server that accepts and never greets. The driver's read_timeout would limit statements too.
+        timer = threading.Timer(CONNECT_SECONDS, hang_up)
+        timer.start()
         try:
-            return super()._read_query_result(unbuffered)  # type: ignore[misc]
-        except RuntimeError:
-            self.abandon()
-            raise pymysql.ProgrammingError(
-                CR.CR_UNKNOWN_ERROR, "the server asked for a local file, and lakeload sends none"
-            ) from None
-
-    def load(self: Any, statement: str, data: memoryview) -> int:
-        """Run LOAD DATA LOCAL with these bytes, whichever file the server asks for."""
-        self._execute_command(COMMAND.COM_QUERY, statement)
-        try:
-            self._read_packet()
-            for start in range(0, len(data), _PACKET_BYTES):
-                self.write_packet(bytes(data[start : start + _PACKET_BYTES]))
-            self.write_packet(b"")
-        except KeyboardInterrupt:
-            self.abandon()
-            raise
-        return self._read_query_result()
-
-    def abandon(self: Any) -> None:
-        """Close without reading the rest of a result."""
-        if self._result is not None:
-            self._result.unbuffered_active = self._result.has_next = False
-        with suppress(pymysql.Error):
-            self._force_close()
+            connection.connect(tcp.dup())
+        finally:
+            timer.cancel()

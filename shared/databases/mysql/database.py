@@ -14,8 +14,8 @@ from shared.common.errors import LakeloadError
 from shared.databases.addresses import Address
 from shared.databases.base import Database, Result
 from shared.databases.mysql import transactions, types
-from shared.databases.mysql.connection import Connection, tls_mode
-from shared.databases.mysql.errors import condition_of
+from shared.databases.mysql.connection import open_connection, tls_mode
+from shared.databases.mysql.errors import LOCAL_INFILE_IS_OFF, condition_of
 from shared.databases.mysql.session import MySqlSession, index_sql
 from shared.databases.names import with_digest
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
@@ -47,8 +47,8 @@ class MySql(Database):
         tls_mode(address)  # a wrong setting is refused now, not at the first load
         self._address = address
 
-    def connect(self) -> Connection:
-        connection = Connection(self._address)
+    def connect(self) -> pymysql.Connection:
+        connection = open_connection(self._address)
         # A strict InnoDB refuses a wide table because its longest conceivable row would not fit a page.
         # Without that, it still refuses any real row that does not. MySQL asks a privilege for the change.
         with suppress(pymysql.OperationalError):
@@ -57,6 +57,8 @@ class MySql(Database):
 
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
         code, message = error.args if len(error.args) == 2 else (-1, str(error))
+        if code in LOCAL_INFILE_IS_OFF:
+            message = "LOAD DATA LOCAL needs a local file, and lakeload sends none"
         return condition_of(code, message), message or "the connection to MySQL was lost"
 
     def bind(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:

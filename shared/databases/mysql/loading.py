@@ -1,34 +1,36 @@
-"""Rows into MySQL: LOAD DATA for many, INSERT for few."""
+"""Rows into MySQL, by multi-row INSERT statements whose text Arrow builds a column at a time."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pymysql
 
 from shared.common.columns import Column, Kind
-from shared.common.errors import RowsRefused
+from shared.common.errors import DuplicateKey, RowsRefused
+from shared.common.redaction import redact
+from shared.databases.base import Session
 from shared.databases.decimals import decimal_texts
-from shared.databases.mysql.errors import LOCAL_INFILE_IS_OFF
+from shared.databases.mysql.errors import condition_of
 from shared.databases.tables import Table
-from shared.databases.text_rows import pieces, tab_separated
-lazy from shared.databases.mysql.session import MySqlSession
+from shared.databases.text_rows import contents, hexadecimal, pieces
 
-FEW_ROWS = 20
-_INSERT_BYTES = 1 << 18  # of Arrow data, which grows as SQL text
+_STATEMENT_BYTES = 1 << 18  # under any server's max_allowed_packet
 
 
-def load_rows(session: MySqlSession, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
-    by_name, total = {column.name: column for column in table.columns}, 0
+def load_rows(session: Session, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
+    """Insert the batches, and return the number of rows."""
+    database, by_name, total = session.database, {column.name: column for column in table.columns}, 0
+    # The driver knows whether a user's SQL has set NO_BACKSLASH_ESCAPES.
+    escapes = {"\\": session.connection.escape("\\")[1:-1], "'": "''"}
     for piece in chain.from_iterable(map(pieces, batches)):
-        columns = [by_name[name] for name in piece.schema.names]
-        piece = pa.record_batch(
-            list(map(_prepared, piece.columns, columns, strict=True)), names=piece.schema.names
-        )
-        if piece.num_rows <= FEW_ROWS or not _load_data(session, table, columns, piece):
-            for part in pieces(piece, _INSERT_BYTES):
-                _insert(session, table, part)
+        names = piece.schema.names
+        head = f"INSERT INTO {database.quote(table.name)} ({database.quote_all(names)}) VALUES "
+        values = (_literals(_prepared(piece[name], by_name[name]), escapes) for name in names)
+        rows = pc.binary_join_element_wise(",(", pc.binary_join_element_wise(*values, ","), ")", "")
+        for part in _statement_sized(rows):
+            _insert(session, head + str(contents(part)[1:], "utf-8"))
         total += piece.num_rows
     return total
 
@@ -45,44 +47,43 @@ def _prepared(array: pa.Array, column: Column) -> pa.Array:
     return array
 
 
-def _load_data(session: MySqlSession, table: Table, columns: list[Column], piece: pa.RecordBatch) -> bool:
-    if not session.loads_local_data:
-        return False
-    quote, targets, conversions = session.database.quote, [], []
-    for place, column in enumerate(columns):
-        variable = f"@c{place}"
-        if pa.types.is_binary(piece.column(place).type):
-            value = f"UNHEX({variable})"
-        elif (column.native or "").startswith("bit"):
-            value = f"CAST({variable} AS UNSIGNED)"
-        elif column.identity:  # unless it is in the SET clause, that clause has an id of 0 renumbered
-            value = variable
-        else:
-            targets.append(quote(column.name))
-            continue
-        targets.append(variable)
-        conversions.append(f"{quote(column.name)} = {value}")
-    statement = (
-        f"LOAD DATA LOCAL INFILE 'rows' INTO TABLE {quote(table.name)} CHARACTER SET utf8mb4 "
-        f"({', '.join(targets)}){' SET ' if conversions else ''}{', '.join(conversions)}"
-    )
-    with session.database.translating():
-        try:
-            count = session.connection.load(statement, tab_separated(piece.columns))
-        except pymysql.Error as error:
-            if error.args[0] not in LOCAL_INFILE_IS_OFF:
-                raise
-            session.loads_local_data = False
-            return False
-    session.refuse_warnings()
-    if count != piece.num_rows:
-        raise RowsRefused(f"{table.name} took {count} of {piece.num_rows} rows")
-    return True
+def _literals(array: pa.Array, escapes: dict[str, str]) -> pa.Array:
+    if pa.types.is_binary(array.type):
+        text = pc.binary_join_element_wise("X'", hexadecimal(array), "'", "")
+    elif pa.types.is_integer(array.type) or pa.types.is_boolean(array.type):
+        text = array.cast(pa.string())  # without quotes, or a BIT column would take the digits as bytes
+    else:  # a decimal too, since the server would read a bare 1E-7 as a float
+        text = array.cast(pa.string())
+        present = bytes(contents(text))
+        for character, escape in escapes.items():
+            if character.encode() in present:
+                text = pc.replace_substring(text, character, escape)
+        text = pc.binary_join_element_wise("'", text, "'", "")
+    return text.fill_null("NULL")
 
 
-def _insert(session: MySqlSession, table: Table, part: pa.RecordBatch) -> None:
-    database, row = session.database, f"({','.join('?' * part.num_columns)})"
-    head = f"INSERT INTO {database.quote(table.name)} ({database.quote_all(part.schema.names)}) VALUES "
-    values = chain.from_iterable(zip(*(column.to_pylist() for column in part.columns), strict=True))
-    session.execute(head + ",".join([row] * part.num_rows), list(values))
-    session.refuse_warnings()
+def _statement_sized(rows: pa.Array) -> Iterator[pa.Array]:
+    """Slice the rows by the length of their text. A row that is too long to share a statement is alone."""
+    ends, start = pc.cumulative_sum(pc.binary_length(rows)), 0
+    while start < len(rows):
+        limit = _STATEMENT_BYTES + (ends[start - 1].as_py() if start else 0)
+        end = bisect_right(ends, limit, start + 1, key=lambda end: end.as_py())
+        yield rows[start:end]
+        start = end
+
+
+def _insert(session: Session, statement: str) -> None:
+    if (size := len(statement.encode())) > 2 * _STATEMENT_BYTES:
+        # The server would drop the connection, which looks like a passing fault.
+        [(limit,)] = session.query("SELECT @@max_allowed_packet")
+        if size + 1 >= limit:
+            raise RowsRefused(
+                f"a row takes {size:,} bytes as SQL, and the server's max_allowed_packet is {limit:,}; "
+                "raise that setting"
+            )
+    with session.cursor(statement) as cursor:
+        warned = cursor.warning_count
+    if warned:  # even a strict server only warns when it rounds a decimal
+        warnings = session.query("SHOW WARNINGS LIMIT 1") or [("", 0, "the server changed or skipped a row")]
+        _, code, message = warnings[0]
+        raise (DuplicateKey if condition_of(code, message) is DuplicateKey else RowsRefused)(redact(message))

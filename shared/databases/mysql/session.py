@@ -6,11 +6,9 @@ from dataclasses import replace
 lazy import pyarrow as pa
 
 from shared.common.columns import Column, Kind
-from shared.common.errors import DuplicateKey, LakeloadError, RowsRefused, TransientError
-from shared.common.redaction import redact
+from shared.common.errors import LakeloadError, TransientError
 from shared.databases import base
 from shared.databases.mysql import types
-from shared.databases.mysql.errors import condition_of
 from shared.databases.names import closest, digest
 from shared.databases.tables import Table, TableName
 lazy from shared.databases.mysql.loading import load_rows
@@ -30,7 +28,6 @@ _WITHOUT_ROLLBACK = ("myisam", "aria", "memory", "csv", "archive", "mrg_myisam",
 
 
 class MySqlSession(base.Session):
-    loads_local_data = True
     abandoned = False  # a read that stopped early has closed the connection
     _holds_locks = False
 
@@ -61,14 +58,6 @@ class MySqlSession(base.Session):
             self.execute("DO RELEASE_ALL_LOCKS()")
         if self.staged or self.abandoned:
             self.connection.rollback()
-
-    def refuse_warnings(self) -> None:
-        """Even a strict server only warns when it rounds a decimal, or skips a row of LOAD DATA LOCAL."""
-        if self.connection._result.warning_count:
-            warnings = self.query("SHOW WARNINGS LIMIT 1") or [("", 0, "the server changed or skipped a row")]
-            _, code, message = warnings[0]
-            duplicate = condition_of(code, message) is DuplicateKey
-            raise (DuplicateKey if duplicate else RowsRefused)(redact(message))
 
     def _place(self, name: TableName) -> list[str]:
         return [name.schema or self._home, name.name]

@@ -1,9 +1,11 @@
 """Rows out of MySQL, as the text that the server sends; Arrow parses it a column at a time."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -13,10 +15,10 @@ from pymysql.cursors import SSCursor
 from shared.common.columns import Column, ColumnType, Kind
 from shared.common.errors import BadData, BadRow, LakeloadError
 from shared.databases.base import Database, Result, Session
-from shared.databases.mysql.packets import column_batches
 from shared.databases.mysql.session import MySqlSession
 from shared.databases.mysql.types import column_type
-from shared.databases.reading import exact_batch
+from shared.databases.pool import discard
+from shared.databases.reading import BATCH_BYTES, MOST_VALUES, exact_batch
 from shared.databases.tables import TableName
 
 _BINARY_CHARSET = 63
@@ -83,7 +85,8 @@ def _with_whole_floats(select: str, fields: Sequence[Any]) -> str:
 def _running(session: Session, sql: str, parameters: Sequence[Any]) -> Iterator[tuple[SSCursor, list[Any]]]:
     assert isinstance(session, MySqlSession)
     connection, database = session.connection, session.database
-    cursor = connection.cursor(SSCursor)
+    cursor, decoders = connection.cursor(SSCursor), connection.decoders
+    connection.use_unicode, connection.decoders = False, {}  # so that values stay the server's bytes
     try:
         with database.translating():
             cursor.execute(*(database.bind(sql, parameters) if parameters else (sql,)))
@@ -91,19 +94,40 @@ def _running(session: Session, sql: str, parameters: Sequence[Any]) -> Iterator[
                 pass
         if not cursor.description:
             raise LakeloadError("the source's statement returns no rows; it must be a query")
-        yield cursor, connection._result.fields
+        yield cursor, _driver_result(cursor).fields
     finally:
-        if connection._result and (connection._result.unbuffered_active or connection._result.has_next):
-            connection.abandon()
+        connection.use_unicode, connection.decoders = True, decoders
+        if (result := _driver_result(cursor)) and (result.unbuffered_active or result.has_next):
+            result.unbuffered_active = False  # or the driver would read all the remaining rows
+            discard(connection)
             session.abandoned = True
         cursor.connection = None
 
 
+def _driver_result(cursor: Any) -> Any:
+    """Reach the one private member that PyMySQL offers nothing in place of.
+
+    Its `description` does not say whether a column is unsigned or binary, or which table it comes from.
+    """
+    return cursor._result
+
+
 def _batches(cursor: SSCursor, columns: Sequence[Column], fields: Sequence[Any]) -> Iterator[pa.RecordBatch]:
-    for sent in column_batches(cursor.connection):
+    while rows := _next_rows(cursor, MOST_VALUES // len(columns)):
+        sent = (pa.array(values, pa.binary()) for values in zip(*rows, strict=True))
         yield exact_batch(columns, list(map(_decoded, sent, columns, fields, strict=True)), _to_array)
     while cursor.nextset():  # a procedure may yet fail
-        cursor.fetchall()
+        deque(cursor, maxlen=0)
+
+
+def _next_rows(cursor: SSCursor, most: int) -> list[Any]:
+    """Fetch a batch of rows. Their bytes are counted, since short rows may be followed by very long ones."""
+    rows, size = [], 0
+    for row in islice(cursor.fetchall_unbuffered(), most):
+        rows.append(row)
+        if (size := size + sum(map(len, filter(None, row)))) >= BATCH_BYTES:
+            break
+    return rows
 
 
 def _decoded(sent: pa.Array, column: Column, field: Any) -> pa.Array:

@@ -64,4 +64,4 @@ def _binary(schema: pa.Schema, oids: Sequence[int], batches: Iterable[pa.RecordB
 
 def _text(schema: pa.Schema, oids: Sequence[int], batches: Iterable[pa.RecordBatch]) -> Iterator[memoryview]:
     for batch in batches:
-        yield tab_separated(batch.columns, binary_prefix="\\\\x")
+        yield tab_separated(batch.columns)

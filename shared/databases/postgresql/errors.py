@@ -14,6 +14,11 @@ _LASTING = re.compile(
     "authentication|password|does not exist|pg_hba|permission denied|not permitted|certificate|invalid "
     "|not support SSL|not currently accepting|Name or service not known|nodename nor servname"
 )
+# An error among a query's rows comes through Arrow, which keeps its words and drops its code.
+_PASSING_WORDS = re.compile(
+    "deadlock detected|lock timeout|conflict with recovery|could not serialize|could not obtain lock"
+    "|out of (shared )?memory|could not connect|connection (to|unexpectedly)|closed the connection"
+)
 
 
 def condition_of(code: str | None, message: str, *, writing: bool = True) -> type[LakeloadError]:
@@ -24,3 +29,10 @@ def condition_of(code: str | None, message: str, *, writing: bool = True) -> typ
     if writing and code.startswith(_REFUSALS):
         return DuplicateKey if code == "23505" else RowsRefused
     return LakeloadError
+
+
+def condition_of_read(code: str | None, report: str) -> type[LakeloadError]:
+    """Classify an error from reading rows, given libpq's report with its severity."""
+    if not code and re.search(r"\bERROR: ", report):
+        return TransientError if _PASSING_WORDS.search(report) else LakeloadError
+    return condition_of(code, report, writing=False)

@@ -8,14 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 import adbc_driver_manager as adbc
 import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
-from adbc_driver_manager._reader import AdbcRecordBatchReader
 
 from shared.common.columns import Column, Kind
 from shared.common.errors import LakeloadError
 from shared.common.redaction import redact
 from shared.databases.pool import Pool, discard
 from shared.databases.postgresql import types
-from shared.databases.postgresql.errors import condition_of
+from shared.databases.postgresql.errors import condition_of_read
 from shared.databases.reading import BATCH_BYTES, exact_batch
 
 # The driver shifts these to 1970 without a check, so infinity would come out as some other moment.
@@ -43,8 +42,9 @@ def _translating() -> Iterator[None]:
     try:
         yield
     except (adbc.Error, OSError, pa.ArrowException) as error:
-        message = _PREAMBLE.sub("", str(error).partition("Query was:")[0])
-        condition = condition_of(getattr(error, "sqlstate", None), message, writing=False)
+        report = str(error).partition("Query was:")[0]
+        condition = condition_of_read(getattr(error, "sqlstate", None), report)
+        message = _PREAMBLE.sub("", report)
         raise condition(redact(" ".join(message.split()))) from None
 
 
@@ -69,7 +69,7 @@ class _Link:
                 statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
                 statement.set_sql_query(select)
                 handle, _ = statement.execute_query()
-                reader = stack.enter_context(AdbcRecordBatchReader._import_from_c(handle.address))
+                reader = stack.enter_context(pa.RecordBatchReader.from_stream(handle))
 
             def fetch() -> pa.RecordBatch | None:
                 with _translating():

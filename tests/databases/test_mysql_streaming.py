@@ -3,7 +3,7 @@ import random
 import pytest
 
 from shared.common.errors import LakeloadError, TransientError
-from shared.databases.mysql import packets
+from shared.databases.mysql import streaming
 from tests.databases.tables import read, run
 
 LENGTHS = [None, 0, 1, 250, 251, 252, 253, 254, 255, 256, 8191, 65535, 65536, 70000]
@@ -15,9 +15,9 @@ def numbers(places):
     return f"SELECT {number} AS n FROM " + ", ".join(f"({DIGITS}) d{place}" for place in range(places))
 
 
-@pytest.mark.parametrize("batch_bytes", [1, 100_000, packets.BATCH_BYTES])
+@pytest.mark.parametrize("batch_bytes", [1, 100_000, streaming.BATCH_BYTES])
 def test_values_of_any_length_and_any_bytes_are_read_whole(mysql, monkeypatch, batch_bytes):
-    monkeypatch.setattr(packets, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(streaming, "BATCH_BYTES", batch_bytes)
     chance = random.Random(batch_bytes)
 
     def value():
