@@ -12,6 +12,7 @@ from shared.sources.files.change_detector import ChangeDetector
 from shared.sources.files.content_search import ContentSearch, Match
 from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import (
+    GIVEN_UP,
     UNREAD,
     Action,
     Change,
@@ -23,7 +24,7 @@ from shared.sources.files.entries import (
     version_id,
 )
 from shared.sources.files.ledger import FileLedger
-from shared.sources.files.path_values import dates_in, has_other_date, is_next_delivery
+from shared.sources.files.path_values import dates_in, has_other_date, is_next_delivery, unpacked_path
 from shared.sources.files.prefix_hashes import OPENING_LINES
 from shared.storage.base import LakeFile, same_object
 
@@ -59,6 +60,7 @@ class Duplicates:
         self.detector, self.ledger, self.search = detector, ledger, search
         self._lake, self._choice = ledger.discovery.lake, detector.source.duplicates
         self._stat = functools.cache(self._lake.stat)
+        self._copies = functools.cache(lambda of: ledger.copies([of]))
 
     def review(self, change: Change, source: FileBytes) -> Change | Original:
         """Give the change as it stands, a hold or skip in its place, or the original that has moved."""
@@ -67,7 +69,23 @@ class Duplicates:
         self._require_present(source.file)
         if (found := self._verdict(change, match)) is change:
             change.alike = match.rows_ids
-        return found
+        return self.unless_skipped(found) if isinstance(found, Change) and match.is_whole else found
+
+    def unless_skipped(self, change: Change) -> Change:
+        """Skip a held duplicate that the user has skipped before it was compressed, unpacked or moved."""
+        file, of = change.file, change.after.copy_of
+        if change.action is not Status.HELD or not of:
+            return change
+        new = unpacked_path(file.path)
+        paths = [
+            path
+            for path in self._copies(of)
+            if posixpath.basename(old := unpacked_path(path)) == posixpath.basename(new) and path != file.path
+            if old == new or not (is_next_delivery(path, file.path) or self._stat(path))
+        ]
+        if not any(entry.is_given_up for entry in self.ledger.entries(paths).values()):
+            return change
+        return amended(note(file, change.before, Status.SKIPPED, GIVEN_UP), copy_of=of)
 
     def _verdict(self, change: Change, match: Match) -> Change | Original:
         name = posixpath.basename(change.file.path)

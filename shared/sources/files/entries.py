@@ -76,8 +76,9 @@ class Entry:
 
     @property
     def is_copy(self) -> bool:
-        """Tell whether it was held or skipped as a duplicate."""
-        return self.copy_of is not None and self.status in (Status.HELD, Status.SKIPPED)
+        """Tell whether it was held or skipped as a duplicate, and not by hand."""
+        is_left_out = self.status in (Status.HELD, Status.SKIPPED) and not self.is_given_up
+        return self.copy_of is not None and is_left_out
 
     @property
     def is_given_up(self) -> bool:
@@ -161,6 +162,8 @@ def note(file: LakeFile, before: Entry | None, status: Status, reason: str, *con
     """Record a status, and keep what is known of the loaded content."""
     settled = 0 if status is Status.GONE else version_id(file, *context)
     after = Entry(file.path, status, file.etag, settled, before.content if before else None, reason)
+    if reason == GIVEN_UP and before and before.etag == file.etag:
+        after = replace(after, copy_of=before.copy_of)  # by which it is known once it has moved
     return Change(file, before, after, status, new_id())
 
 

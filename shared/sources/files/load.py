@@ -126,7 +126,8 @@ class FileLoad(ABC):
     def _copies_of_overwritten(self, decided: Sequence[Decided]) -> list[LakeFile]:
         changed = (it.before for it, _ in decided if it.before and not (it.has_grown or it.is_same))
         ids = {entry.content.content_id for entry in changed if entry.content and entry.content.counts}
-        paths = set(self.ledger.copies(ids)) - self._copies_seen
+        copies = self.ledger.entries(self.ledger.copies(ids))
+        paths = {path for path, entry in copies.items() if not entry.is_given_up} - self._copies_seen
         self._copies_seen |= paths
         self._reopened |= paths
         return self.ledger.discovery.found(sorted(paths))

@@ -7,12 +7,15 @@ from datetime import date
 
 from shared.config.date_formats import DAY, DIRECTIVE, FIELD
 from shared.config.file_source import FileSource
+from shared.config.reading import ReadOptions
+from shared.formats.reader import compression_of
 from shared.sources.files.discovery import Discovery
 from shared.transform.extra_columns import date_in
 
 _WILDCARD = re.compile(r"\*+/?|\?|\[[^]]*]|\{[^}]*}")
 _DATE_PARTS = {"Y": r"(\d{4})", "b": r"([^\W\d]+)", "B": r"([^\W\d]+)"}
 _NUMBER = re.compile(r"\d+")
+_BY_NAME = ReadOptions()
 _BEFORE_YEAR = re.compile(r"(?<!\d)(?=\d{4})")
 
 
@@ -56,6 +59,11 @@ class PathValues:
             day,
             *((found := match.search(path)) and found[1] for match in self._matches),
         ]
+
+
+def unpacked_path(path: str) -> str:
+    """Give a path without its compression suffix."""
+    return path if compression_of(path, _BY_NAME) == "none" else path.rpartition(".")[0]
 
 
 def dates_in(path: str) -> set[date]:

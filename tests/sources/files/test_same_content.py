@@ -98,6 +98,29 @@ def test_each_advice_ends_the_hold_of_a_duplicate(site, advice, loaded):
     assert (site.load(), site.loaded(), site.is_sound()) == ((0, 0), loaded, True)
 
 
+@pytest.mark.parametrize(("original", "copy"), [("a.csv", "b.csv"), ("2027-01-01.csv", "2027-01-02.csv")])
+def test_a_skipped_duplicate_stays_skipped_when_it_is_compressed_and_archived(site, original, copy):
+    site.given(f"in/{original}", csv(1))
+    site.write(path := f"in/{copy}", csv(1))
+    follow(site, site.set_aside()[path], "skip", PATH=path)
+    for moved in (f"in/{copy}.gz", f"in/archive/{copy}.gz"):
+        site.write(moved, gzip.compress(csv(1).encode()))
+        site.delete(path)
+        path = moved
+        assert (site.load(), site.is_sound()) == ((0, 0), True)
+    site.write("in/c.csv", csv(1))
+    assert (list(site.set_aside()), site.loaded()) == (["in/c.csv"], [1])
+
+
+def test_a_skipped_duplicate_stays_skipped_when_its_original_is_corrected(site):
+    site.set_up(on_overwrite="replace")
+    site.given("in/a.csv", csv(1))
+    site.write("in/b.csv", csv(1))
+    follow(site, site.set_aside()["in/b.csv"], "skip", PATH="in/b.csv")
+    site.given("in/a.csv", csv(2))
+    assert site.loaded() == [2]
+
+
 def test_a_backfill_of_a_range_leaves_duplicates_out(site):
     site.set_up(duplicates="skip")
     site.given("in/a.csv", csv(1))
