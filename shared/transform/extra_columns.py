@@ -1,18 +1,22 @@
-"""The values of `extra_columns` for one file."""
+"""Works out the values of `extra_columns`, and adds them to batches."""
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any
 
 import pyarrow as pa
 
-from shared.common.columns import ColumnType, Kind, parse_type
+from shared.common.columns import Column, ColumnType, Kind, fold_name, parse_type
 from shared.common.errors import BadData, BadRow
 from shared.config.extra_columns import ExtraColumn
-from shared.formats.records import LITERAL
+from shared.config.reading import ReadOptions
+from shared.formats.records import LITERAL, Records, lines_from
 from shared.storage.base import LakeFile
+from shared.values.convert import Target, convert
+
+type Constants = Sequence[tuple[pa.Field | str, pa.Scalar]]  # columns that have one value in every row
 
 # 2026-01-31, 2026/1/31, year=2026/month=01/day=31, 20260131 and 20260131235959: always the year first.
 _DATES = re.compile(
@@ -35,6 +39,8 @@ def date_in(path: str) -> date:
 
 
 class Extras:
+    """Works out a pipeline's `extra_columns`."""
+
     def __init__(self, columns: Mapping[str, ExtraColumn]) -> None:
         self.columns = columns
         self.path_column = next((name for name, column in columns.items() if column.value == "{path}"), None)
@@ -44,7 +50,7 @@ class Extras:
     def values(
         self, file: LakeFile, run_id: str, types: Mapping[str, ColumnType]
     ) -> list[tuple[pa.Field, pa.Scalar]]:
-        """`types` are those of the columns that the table already has."""
+        """Give each column's value for a file. `types` are those of the columns that the sink has already."""
         if not self.columns:
             return []
         folder, name = posixpath.split(file.path)
@@ -87,3 +93,34 @@ class Extras:
         # A lone field keeps its type.
         alone = column.value in ("{date}", "{modified}", "{load_time}")
         return facts[column.value[1:-1]] if alone else column.value.format_map(facts)
+
+
+def constants_of(extras: Extras, file: LakeFile, run_id: str) -> list[tuple[str, pa.Scalar]]:
+    """Give the values of `extra_columns`, in their declared types."""
+    constants = []
+    for field, value in extras.values(file, run_id, {}):
+        if type := extras.declared.get(field.name):
+            one = Records(pa.record_batch([pa.repeat(value, 1)], pa.schema([field])), lines_from([1]))
+            typed = convert(one, [Target(Column(field.name, type), field.name, False)], None, ReadOptions())
+            if typed.bad:
+                raise BadData(BadRow(typed.bad[0].reason, column=field.name))
+            value = typed.batch.column(0)[0]
+        constants.append((field.name, value))
+    return constants
+
+
+def with_constants(batch: pa.RecordBatch, constants: Constants) -> pa.RecordBatch:
+    """Add the columns to a batch."""
+    for field, value in constants:
+        batch = batch.append_column(field, pa.repeat(value, batch.num_rows))
+    return batch
+
+
+def refuse_taken_names(
+    names: Iterable[str], taken: Iterable[str], fold: Callable[[str], str] = fold_name
+) -> None:
+    """Raise BadData for the first of the names that is taken, where one side is `extra_columns`."""
+    folded = set(map(fold, taken))
+    for name in names:
+        if fold(name) in folded:
+            raise BadData(BadRow("extra_columns has this name too; rename one of them", column=name))

@@ -6,9 +6,8 @@ import pyarrow as pa
 
 from shared.common.columns import Column
 from shared.engine.audit import Audit
-from shared.sinks.lake.encoding import constants_of
 from shared.storage.base import LakeFile
-from shared.transform.extra_columns import Extras
+from shared.transform.extra_columns import Extras, constants_of
 from shared.values.native import native_type
 
 _OF_THE_LOAD = {"modified", "run_id", "load_time"}

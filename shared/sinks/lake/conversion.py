@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pyarrow as pa
 
@@ -15,18 +15,20 @@ from shared.engine.units import RunContext
 from shared.formats.reader import read_records
 from shared.formats.records import Records
 from shared.sinks.lake.destination import Destination
-from shared.sinks.lake.encoding import constants_of, discarding, encoding, stored_type
+from shared.sinks.lake.encoding import discarding, encoding, stored_type
 from shared.sinks.lake.file_records import TYPES
 from shared.sources.files.contents import FileBytes
 from shared.storage.writer import Draft, Sealed
-from shared.transform.extra_columns import Extras
-from shared.values.convert import Target, convert
+from shared.transform.extra_columns import Extras, constants_of
+from shared.transform.stage import Transform, Typed
+from shared.values.convert import Target
 from shared.values.profiles import Profile, profile
 
 _CHUNK = 2**22
 
 
 def copied(content: FileBytes, draft: Draft, run: RunContext) -> Sealed:
+    """Draft a file byte for byte."""
     with discarding(draft):
         with content.open() as stream:
             for chunk in run.watching(iter(lambda: stream.read(_CHUNK), b"")):
@@ -39,7 +41,7 @@ class _WrongGuess(Exception):
 
 
 class Conversion:
-    """A file's schema is fixed before its first row, so it is guessed, or learnt in a pass of its own."""
+    """Drafts a file in another format, with types guessed from its first rows or learnt from all."""
 
     def __init__(
         self,
@@ -58,6 +60,7 @@ class Conversion:
 
     @property
     def has_columns(self) -> bool:
+        """Tell whether the file names any column."""
         return bool(self._profile.types)
 
     def write(self, path: str, replaces: str | None, *, empty: bool = False) -> Sealed:
@@ -78,14 +81,18 @@ class Conversion:
             encoding(draft, format, schema, self._constants) as encoder,
             closing(prefetched(self._records())) as read,
         ):
+            transform, written = replace(encoder.transform, options=self._source), 0
             for records in () if empty else read:
-                encoder.write(self._typed(records, targets))
+                encoder.encode(typed := self._typed(transform, records, targets))
+                written += typed.counts.written
+            if not empty:
+                self.rows = written
             if known != record.value:
                 outbox.change([(record, known)])
             return encoder.seal()
 
-    def _typed(self, records: Records, targets: list[Target]) -> pa.RecordBatch:
-        converted = convert(records, targets, self._profile, self._source, most_bad=1)
+    def _typed(self, transform: Transform, records: Records, targets: list[Target]) -> Typed:
+        converted = transform.convert(records, targets, self._profile)
         if self._is_guess:
             untyped = [each.column.name for each in targets if each.column.type.kind is Kind.UNKNOWN]
             filled = any(converted.batch.column(name).null_count < len(converted.batch) for name in untyped)
@@ -93,7 +100,7 @@ class Conversion:
                 raise _WrongGuess
         if converted.bad:
             raise BadData(converted.bad[0])
-        return converted.batch
+        return converted
 
     def _records(self) -> Generator[Records]:
         self.rows = 0

@@ -28,14 +28,14 @@ def _cascade(session: Session, table: Table, condition: str, parameters: Sequenc
 
 
 def delete_rows(session: Session, table: Table, condition: str, parameters: Sequence[Any] = ()) -> int:
-    """Deletes the rows that meet the condition, and returns how many."""
+    """Delete the rows that meet the condition, and return how many."""
     if reason := _cascade(session, table, condition, parameters):
         raise BadData(f"{reason} and run `lakeload retry`")
     return session.execute(f"DELETE FROM {session.database.quote(table.name)} WHERE {condition}", parameters)
 
 
 def delete_all(session: Session, table: Table) -> int:
-    """Empties the table within the transaction, and returns how many rows it had."""
+    """Empty the table within the transaction, and return how many rows it had."""
     if reason := _cascade(session, table, "1 = 1", ()):
         raise LakeloadError(reason)
     return session.clear(table.name)

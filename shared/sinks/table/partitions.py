@@ -21,14 +21,14 @@ log = logging.getLogger("lakeload")
 
 @dataclass(frozen=True)
 class Removed:
-    """Rows with an earlier date than `before` in this column may have left through `retain`."""
+    """Says that rows with an earlier date than `before` in this column may have left through `retain`."""
 
     column: str
     before: datetime  # with an offset if the column has zones
 
 
 def removed_by_retain(stream: Stream, session: Session) -> Removed | None:
-    """None if `retain` has never removed anything from the stream's table."""
+    """Read how far `retain` has removed rows from the stream's table, or None if it never has."""
     state = stream.own.read_record(session, _record_key(stream))
     return Removed(state["column"], datetime.fromisoformat(state["before"])) if state else None
 
@@ -38,9 +38,10 @@ def _record_key(stream: Stream) -> str:
 
 
 def keep_partitions(sink: SinkTable, run: RunContext) -> None:
-    if sink.stream.sink.partition_by is None or (shape := sink.shape()).table is None:
+    """Add the partitions that are due, and remove the rows that `retain` no longer keeps."""
+    if sink.stream.sink.partition_by is None or (schema := sink.shape()).table is None:
         return
-    upkeep = _Upkeep(sink, shape)
+    upkeep = _Upkeep(sink, schema)
     try:
         # Most runs find nothing to do, and must not wait for the loads that hold the lock.
         with sink.database.transaction(read_only=True) as session:
@@ -59,10 +60,10 @@ def keep_partitions(sink: SinkTable, run: RunContext) -> None:
 
 
 class _Upkeep:
-    def __init__(self, sink: SinkTable, shape: TableSchema) -> None:
-        assert shape.table is not None
-        self.stream, self.table, self.column = sink.stream, shape.table, _date_column(sink.stream, shape)
-        self.ours = shape.partitioned_by == self.column.name
+    def __init__(self, sink: SinkTable, schema: TableSchema) -> None:
+        assert schema.table is not None
+        self.stream, self.table, self.column = sink.stream, schema.table, _date_column(sink.stream, schema)
+        self.ours = schema.partitioned_by == self.column.name
         self.periods = Periods(self.stream.sink, self.stream.timezone, self.column)
         if not (self.ours or self.periods.cutoff):
             log.warning("partition_by does nothing: table %s was created without it", self.stream.table)
@@ -122,10 +123,10 @@ class _Upkeep:
         self.stream.record_table(session, _record_key(self.stream), state)
 
 
-def _date_column(stream: Stream, shape: TableSchema) -> Column:
-    assert shape.table is not None and stream.sink.partition_by is not None
+def _date_column(stream: Stream, schema: TableSchema) -> Column:
+    assert schema.table is not None and stream.sink.partition_by is not None
     name = stream.sink.partition_by.column
-    column = shape.table.column(name) or shape.table.column(stream.database.column_name(name))
+    column = schema.table.column(name) or schema.table.column(stream.database.column_name(name))
     if column is None or column.type.kind not in DATE_KINDS:
         found = f"it is {column.type}" if column else "there is no such column"
         raise ConfigError(

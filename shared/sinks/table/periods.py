@@ -14,6 +14,8 @@ _BEHIND = {"day": 366, "month": 120, "year": 30}  # so that a stray 1900-01-01 m
 
 
 class Periods:
+    """Works out the bounds of a table's partitions, and the cutoff of `retain`, as of today."""
+
     def __init__(self, sink: TableSink, timezone: str, column: Column) -> None:
         assert sink.partition_by is not None
         self._period, local = sink.partition_by.period, zone(timezone)

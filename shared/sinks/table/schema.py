@@ -18,6 +18,8 @@ type Widener = Callable[[str, ColumnType], ColumnType]
 
 @dataclass(frozen=True)
 class TableSchema:
+    """Describes a sink table, and which of its columns' types lakeload chose."""
+
     table: Table | None = None
     created: bool = False  # by lakeload
     ours: frozenset[str] = frozenset()  # the columns whose types lakeload chose, and may widen
@@ -27,10 +29,11 @@ class TableSchema:
 
     @property
     def has_file_column(self) -> bool:
+        """Tell whether each row holds the id of its file's load."""
         return self.table is not None and self.table.column(FILE_COLUMN) is not None
 
     def widens(self, earlier: TableSchema) -> bool:
-        """Whether a column that holds committed values has another type here."""
+        """Tell whether a column that holds committed values has another type here."""
         if earlier.table is None or self.table is None:
             return False
         pairs = zip(earlier.table.columns, self.table.columns, strict=False)
@@ -39,7 +42,7 @@ class TableSchema:
 
 @dataclass(frozen=True)
 class SchemaEvolution:
-    """The rules by which one pipeline's columns meet its table's."""
+    """Matches one pipeline's columns to its table's, and works out how the table must change."""
 
     dialect: Dialect
     name: TableName
@@ -49,47 +52,49 @@ class SchemaEvolution:
     from_files: bool = False
 
     def column(self, table: Table | None, header: str) -> Column | None:
+        """Find the table's column for a header."""
         return (table.column(header) or table.column(self.dialect.column_name(header))) if table else None
 
-    def key(self, shape: TableSchema) -> tuple[str, ...]:
-        """The columns that an upsert matches on, as the table spells them."""
-        key = self.sink.key or (shape.table and shape.table.key) or self.source_key
+    def key(self, schema: TableSchema) -> tuple[str, ...]:
+        """Name the columns that an upsert matches on, as the table spells them."""
+        key = self.sink.key or (schema.table and schema.table.key) or self.source_key
         if not key:
             raise ConfigError(f"sink.key: {self.name} has no primary key, so name the columns to upsert on")
-        return self._spelled(shape, key, "key")
+        return self._spelled(schema, key, "key")
 
-    def order_by(self, shape: TableSchema) -> tuple[str, ...]:
-        return self._spelled(shape, self.sink.order_by, "order_by")
+    def order_by(self, schema: TableSchema) -> tuple[str, ...]:
+        """Name the columns that say which row is the newest, as the table spells them."""
+        return self._spelled(schema, self.sink.order_by, "order_by")
 
-    def _spelled(self, shape: TableSchema, names: Iterable[str], option: str) -> tuple[str, ...]:
-        columns = {name: self.column(shape.table, name) for name in names}
+    def _spelled(self, schema: TableSchema, names: Iterable[str], option: str) -> tuple[str, ...]:
+        columns = {name: self.column(schema.table, name) for name in names}
         for name, column in columns.items():
             if column is None:
                 raise BadData(BadRow(f"sink.{option} names it, but the data has no such column", column=name))
         return tuple(column.name for column in columns.values() if column)
 
-    def has_room(self, shape: TableSchema, headers: Iterable[str]) -> bool:
-        """Whether each header has its column, or needs none."""
-        return shape.table is not None and all(
-            self.column(shape.table, header) or not self._adds(header, shape.created) for header in headers
+    def has_room(self, schema: TableSchema, headers: Iterable[str]) -> bool:
+        """Tell whether each header has its column, or needs none."""
+        return schema.table is not None and all(
+            self.column(schema.table, header) or not self._adds(header, schema.created) for header in headers
         )
 
     def fit(
-        self, shape: TableSchema, types: Mapping[str, ColumnType], widened: Widener | None = None
+        self, schema: TableSchema, types: Mapping[str, ColumnType], widened: Widener | None = None
     ) -> TableSchema:
-        """The shape that holds data of these types. It equals `shape` when nothing need change."""
-        created = shape.created or shape.table is None
-        table = shape.table or Table(self.name, (), self._new_key(types))
-        partitioned_by = shape.partitioned_by if shape.table else self._new_partition_column(types)
-        if partitioned_by and not shape.table:
+        """Give the schema that holds data of these types. It equals `schema` when nothing need change."""
+        created = schema.created or schema.table is None
+        table = schema.table or Table(self.name, (), self._new_key(types))
+        partitioned_by = schema.partitioned_by if schema.table else self._new_partition_column(types)
+        if partitioned_by and not schema.table:
             table = replace(table, key=self._partitioned_key(table.key, partitioned_by))
         key = {fold_name(name) for name in table.key}
         columns = {column.name: column for column in table.columns}
-        ours, unsettled, settling = set(shape.ours), set(shape.unsettled), set(shape.settling)
+        ours, unsettled, settling = set(schema.ours), set(schema.unsettled), set(schema.settling)
         for header, seen in types.items():
             column = self.column(table, header)
             if column is None and (
-                header == FILE_COLUMN or (shape.table and not self._adds(header, created))
+                header == FILE_COLUMN or (schema.table and not self._adds(header, created))
             ):
                 continue
             name = column.name if column else self.dialect.column_name(header)
@@ -187,33 +192,33 @@ class SchemaEvolution:
         # A type that this database can only keep as text would take away a settled number or date.
         return stored if wanted != column.type != stored and stored.kind is wanted.kind else None
 
-    def targets(self, shape: TableSchema, headers: Iterable[str]) -> list[Target]:
-        """Where each header's values go. Raises BadData if the table cannot take rows with just these."""
-        assert shape.table is not None
+    def targets(self, schema: TableSchema, headers: Iterable[str]) -> list[Target]:
+        """Say where each header's values go. Raises BadData if the table cannot take just these."""
+        assert schema.table is not None
         upsert = self.sink.traits.merges
-        required = self.key(shape) if upsert else ()
+        required = self.key(schema) if upsert else ()
         sources: dict[str, str] = {}
         for header in headers:
-            column = self.column(shape.table, header)
+            column = self.column(schema.table, header)
             if column and not column.generated and sources.setdefault(column.name, header) != header:
                 raise BadData(f"columns {sources[column.name]!r} and {header!r} both match {column.name!r}")
         if not sources.keys() - {FILE_COLUMN}:
             raise BadData(f"none of the columns is in table {self.name}; check `header` and `columns`")
-        needed = {*required, *self.order_by(shape)}
+        needed = {*required, *self.order_by(schema)}
         targets = []
-        for column in shape.table.columns:
+        for column in schema.table.columns:
             if column.name not in sources:
                 if column.name in needed or not (column.nullable or column.has_default or column.generated):
                     raise BadData(
                         BadRow(f"it is missing, and table {self.name} needs it", column=column.name)
                     )
                 # The newest row wins whole, or the result would depend on the order of loading.
-                if not (upsert and column.name in shape.ours):
+                if not (upsert and column.name in schema.ours):
                     continue
             source = sources.get(column.name, column.name)
-            inferred = column.name in shape.ours and self._declared(source) is None
+            inferred = column.name in schema.ours and self._declared(source) is None
             nullable = column.nullable and column.name not in required
             targets.append(Target(replace(column, nullable=nullable), source, inferred))
-        if self.from_files and upsert and not shape.has_file_column:
+        if self.from_files and upsert and not schema.has_file_column:
             targets.append(Target(Column(FILE_COLUMN, INTEGER), FILE_COLUMN, False))
         return targets

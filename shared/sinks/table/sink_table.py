@@ -1,4 +1,4 @@
-"""Reads and changes a sink table's shape in its database."""
+"""Reads and changes a sink table's schema in its database."""
 
 from dataclasses import replace
 
@@ -13,13 +13,15 @@ from shared.sinks.table.streams import Stream
 
 
 class SinkTable:
+    """Creates, describes, alters and locks a stream's table."""
+
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.own = stream.own
         self.database = stream.database
 
     def shape(self) -> TableSchema:
-        """The table as it is now. Stops the run if it was dropped with loaded rows in it."""
+        """Describe the table as it is now. Stops the run if it was dropped with loaded rows in it."""
         recorded = self.own.exist()
         with self.database.transaction(read_only=True) as session:
             table = session.describe(self.stream.table)
@@ -31,9 +33,9 @@ class SinkTable:
                 # Another load may have made the table and committed between those two reads.
                 if table is not None or (table := session.describe(self.stream.table)) is None:
                     raise
-            return self._shape(session, table)
+            return self._schema(session, table)
 
-    def _shape(self, session: Session, table: Table | None) -> TableSchema:
+    def _schema(self, session: Session, table: Table | None) -> TableSchema:
         state = self.own.read_record(session, self.stream.table_key) if table else None
         if not table or not state:
             return TableSchema(table)
@@ -44,6 +46,7 @@ class SinkTable:
         return TableSchema(table, state["created"], ours, unsettled, partitioned_by=state["partitioned_by"])
 
     def lock(self, session: Session) -> None:
+        """Take the table's lock until the transaction ends."""
         session.lock(f"lakeload {self.stream.table_key}")
 
     def alter(self, before: TableSchema, after: TableSchema) -> TableSchema:
@@ -53,7 +56,7 @@ class SinkTable:
         assert after.table is not None
         with self.database.transaction() as session:
             self.lock(session)
-            self._expect(before, self._shape(session, session.describe(self.stream.table)))
+            self._expect(before, self._schema(session, session.describe(self.stream.table)))
             # First, because on MySQL the DDL commits it.
             self._record(session, replace(after, unsettled=after.unsettled | after.settling), before)
             if before.table is None:
@@ -66,15 +69,15 @@ class SinkTable:
                 self._change_columns(session, before, after.table)
             return replace(after, table=session.describe(self.stream.table))
 
-    def _create(self, session: Session, shape: TableSchema) -> None:
-        assert shape.table is not None
-        if shape.partitioned_by and self.stream.sink.partition_by:
-            column = shape.table.column(shape.partitioned_by)
+    def _create(self, session: Session, schema: TableSchema) -> None:
+        assert schema.table is not None
+        if schema.partitioned_by and self.stream.sink.partition_by:
+            column = schema.table.column(schema.partitioned_by)
             assert column is not None
             bounds = Periods(self.stream.sink, self.stream.timezone, column).first_bounds
-            partitions_of(session, shape.table, column).create(bounds)
+            partitions_of(session, schema.table, column).create(bounds)
             return
-        for statement in self.database.create_table_sql(shape.table):
+        for statement in self.database.create_table_sql(schema.table):
             session.execute(statement)
 
     @staticmethod
@@ -96,28 +99,28 @@ class SinkTable:
                 if empty or column.name not in before.unsettled:
                     session.retype_column(after.name, column, empty=empty)
 
-    def _record(self, session: Session, shape: TableSchema, present: TableSchema) -> None:
+    def _record(self, session: Session, schema: TableSchema, present: TableSchema) -> None:
         # A column that an ALTER has yet to add cannot be the sign that the table is ours.
-        marked = shape.has_file_column if present.table is None else present.has_file_column
+        marked = schema.has_file_column if present.table is None else present.has_file_column
         state = {
-            "created": shape.created,
-            "file_column": shape.created and marked,
-            "ours": sorted(shape.ours),
-            "unsettled": sorted(shape.unsettled),
-            "partitioned_by": shape.partitioned_by,
+            "created": schema.created,
+            "file_column": schema.created and marked,
+            "ours": sorted(schema.ours),
+            "unsettled": sorted(schema.unsettled),
+            "partitioned_by": schema.partitioned_by,
         }
         self.stream.record_table(session, self.stream.table_key, state)
 
-    def pin(self, session: Session, shape: TableSchema, *, alone: bool) -> None:
-        """Begin a load whose rows were typed for `shape`. One that fixes types goes `alone` too."""
-        if alone or shape.settling:
+    def pin(self, session: Session, schema: TableSchema, *, alone: bool) -> None:
+        """Begin a load whose rows were typed for `schema`. One that fixes types goes `alone` too."""
+        if alone or schema.settling:
             self.lock(session)
         table = session.pin(self.stream.table)
-        if table != shape.table:
+        if table != schema.table:
             raise LostRace(f"table {self.stream.table} changed during the load")
-        if shape.settling:
-            self._expect(shape, self._shape(session, table))
-            self._record(session, shape, shape)
+        if schema.settling:
+            self._expect(schema, self._schema(session, table))
+            self._record(session, schema, schema)
 
     def _expect(self, expected: TableSchema, found: TableSchema) -> None:
         if (found.table, found.unsettled) != (expected.table, expected.unsettled | expected.settling):

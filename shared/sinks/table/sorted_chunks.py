@@ -1,4 +1,4 @@
-"""Rows in portions that fit in memory, each in the order of its key, which an index takes much faster."""
+"""Rows in chunks that fit in memory, each in the order of its key, which an index takes much faster."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
@@ -10,7 +10,7 @@ _TAKEN_AT_ONCE = 20_000  # rows
 
 
 class SortedChunk:
-    """A row's number is its place in `rows`, which are in the order that they came."""
+    """Sorts rows by their key. A row's number is its place in `rows`, which are as they came."""
 
     def __init__(self, rows: pa.RecordBatch, key: Sequence[str]) -> None:
         self.rows = rows
@@ -18,6 +18,7 @@ class SortedChunk:
         self.span = _span(rows.column(key[0]).take(self.numbers))
 
     def take(self, names: Sequence[str], numbers: pa.Array) -> Iterator[pa.RecordBatch]:
+        """Give these columns of the rows with these numbers, a batch at a time."""
         rows = self.rows.select(names)
         for start in range(0, len(numbers), _TAKEN_AT_ONCE):
             yield rows.take(numbers.slice(start, _TAKEN_AT_ONCE))
@@ -33,9 +34,10 @@ def _span(ordered: pa.Array) -> tuple[int, int] | None:
 
 
 def sorted_chunks(batches: Iterable[pa.RecordBatch], key: Sequence[str]) -> Generator[SortedChunk]:
+    """Gather batches into sorted chunks, the first of which are small."""
     held: list[pa.RecordBatch] = []
     size = rows = 0
-    share = 1 / 8  # of a full portion; the database waits for the first, and works during the others
+    share = 1 / 8  # of a full chunk; the database waits for the first, and works during the others
 
     def emptied() -> SortedChunk:
         nonlocal size, rows, share

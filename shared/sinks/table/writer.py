@@ -21,9 +21,9 @@ MODES: frozendict[str, type[Mode]] = frozendict(append=Append, upsert=Merge, rep
 class TableWriter:
     """Writes one transaction's rows. Make it beforehand: its mode may need a schema change of its own."""
 
-    def __init__(self, sink: SinkTable, evolution: SchemaEvolution, shape: TableSchema) -> None:
-        self.mode = MODES[evolution.sink.mode](sink, evolution, shape)
-        self.sink, self.schema, self.table = sink, shape, self.mode.table
+    def __init__(self, sink: SinkTable, evolution: SchemaEvolution, schema: TableSchema) -> None:
+        self.mode = MODES[evolution.sink.mode](sink, evolution, schema)
+        self.sink, self.schema, self.table = sink, schema, self.mode.table
         self.merge = evolution.sink.traits.merges
         self.mode.prepare()
 

@@ -22,7 +22,7 @@ def test_keys_that_rise_repeat_or_go_back_all_end_with_their_last_row(project, s
 
 
 @pytest.fixture
-def small_portions(monkeypatch):
+def small_chunks(monkeypatch):
     """Each seven rows are merged by themselves."""
     monkeypatch.setattr("shared.sinks.table.sorted_chunks._MOST_ROWS", 7)
     monkeypatch.setattr("shared.sinks.table.sorted_chunks._TAKEN_AT_ONCE", 3)
@@ -44,7 +44,7 @@ def small_portions(monkeypatch):
         (["id"], ["version"], "CHECK (n >= 0)"),
     ],
 )
-def test_the_newest_row_wins_across_portions_files_and_runs(project, small_portions, key, order_by, table):
+def test_the_newest_row_wins_across_portions_files_and_runs(project, small_chunks, key, order_by, table):
     chance, newest = random.Random(repr([key, order_by])), {}
     if table:
         project.sql(f"CREATE TABLE orders (id int, code varchar(9), version int, n int, {table})")
@@ -64,7 +64,7 @@ def test_the_newest_row_wins_across_portions_files_and_runs(project, small_porti
 
 
 @pytest.mark.parametrize("prefix", ["", "key "])
-def test_a_repeat_after_many_new_keys_still_replaces_its_row(project, small_portions, prefix):
+def test_a_repeat_after_many_new_keys_still_replaces_its_row(project, small_chunks, prefix):
     ids = [*random.Random(0).sample(range(30), 30), 5, *range(30, 50), 49, *range(50, 70)]
     project.configure(sink={"mode": "upsert", "key": "id"})
     project.write("a.csv", "id,n\n" + "".join(f"{prefix}{id},{n}\n" for n, id in enumerate(ids)))

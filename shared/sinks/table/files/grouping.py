@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 
 from shared.common.errors import BadData
+from shared.formats.records import Records
 from shared.sinks.table.files.rows import IN_MEMORY, FileRows
 from shared.sinks.table.schema import TableSchema
+from shared.transform.stage import RowCounts
 
 
 def grouped(files: Iterable[FileRows]) -> Iterator[list[FileRows]]:
-    """In order: runs of small files that fit in memory together, and each large one by itself."""
+    """Give, in order, runs of small files that fit in memory together, and each large one by itself."""
     group: list[FileRows] = []
     size = 0
     for rows in files:
@@ -26,8 +28,8 @@ def grouped(files: Iterable[FileRows]) -> Iterator[list[FileRows]]:
         yield group
 
 
-def plain_together(files: Sequence[FileRows], shape: TableSchema) -> list[pa.RecordBatch] | None:
-    """Small files typed in one go, which costs a fraction of typing each; None if any needs a closer look."""
+def plain_together(files: Sequence[FileRows], schema: TableSchema) -> list[pa.RecordBatch] | None:
+    """Type small files in one go, which is much cheaper, or give None if any needs a closer look."""
     records = [each for rows in files for each in rows.head]
     if not files[0].in_memory or any(each.malformed for each in records):
         return None
@@ -36,15 +38,16 @@ def plain_together(files: Sequence[FileRows], shape: TableSchema) -> list[pa.Rec
     batches = []
     for alike in _runs_of_one_schema([each.batch for each in records]):
         try:
-            batch = files[0].reading.plain(pa.concat_batches(alike), shape)
+            typed = files[0].plain(Records(pa.concat_batches(alike), list), schema)
         except BadData:
             return None
-        if batch is None:
+        if typed is None or typed.kept is not None:  # rows that a step leaves out are counted file by file
             return None
-        batches.append(batch)
+        batches.append(typed.batch)
     for rows in files:
-        rows.bad = []
-        rows.tally(row_count=sum(each.batch.num_rows for each in rows.head))
+        count = sum(each.batch.num_rows for each in rows.head)
+        rows.bad, rows.counts = [], RowCounts(count, count)
+        rows.tally()
     return batches
 
 

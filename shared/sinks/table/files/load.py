@@ -23,17 +23,17 @@ from shared.sources.files.load import Decided, FileLoad
 class UnitLoad(FileLoad):
     """Writes files to a table, the small ones together and each large one as a stream."""
 
-    def __init__(self, route: FilePipeline, run: RunContext, header: dict[str, Any]) -> None:
+    def __init__(self, pipeline: FilePipeline, run: RunContext, header: dict[str, Any]) -> None:
         super().__init__(run, header)
-        self.route, self.ledger, self.shape = route, route.ledger, route.sink.shape()
+        self.pipeline, self.ledger, self.schema = pipeline, pipeline.ledger, pipeline.sink.shape()
 
     @override
     def begin_pass(self) -> ChangeDetector:
-        return self.route.detector(self.shape)
+        return self.pipeline.detector(self.schema)
 
     @override
     def context(self) -> str:
-        return self.route.context(self.shape)
+        return self.pipeline.context(self.schema)
 
     @override
     def write(self, loads: Sequence[Decided]) -> None:
@@ -50,18 +50,18 @@ class UnitLoad(FileLoad):
         self._commit([])
 
     def _opened(self, loads: Sequence[Decided]) -> Iterator[FileRows]:
-        reading = self.route.reading(self.run.run_id)
-        parsed = reading.parse_together([source for _, source in loads], self.shape)
+        reading = self.pipeline.reading(self.run.run_id)
+        parsed = reading.parse_together([source for _, source in loads], self.schema)
         for (change, source), records in zip(loads, parsed, strict=True):
             try:
-                yield FileRows(change, source, reading, self.shape, records)
+                yield FileRows(change, source, reading, self.schema, records)
             except (BadData, FileChanged, FileUnavailable) as error:
                 self.fail(change.file, change.before, error)
 
     def _load_small(self, queue: list[FileRows]) -> None:
         """The result is that of loading the files one by one; those that need no change share a commit."""
         while queue:
-            if (batches := plain_together(queue, self.shape)) is None:
+            if (batches := plain_together(queue, self.schema)) is None:
                 ready, queue, batches = self._type_each(queue)
             else:
                 ready, queue = queue, []
@@ -84,7 +84,7 @@ class UnitLoad(FileLoad):
         batches: list[pa.RecordBatch] = []
         for index, rows in enumerate(queue):
             try:
-                batches += [typed.batch for typed in rows.typed(self.shape)]
+                batches += [typed.batch for typed in rows.typed(self.schema)]
             except SchemaMismatch:
                 return ready, queue[index:], batches
             except BadData as error:
@@ -101,15 +101,15 @@ class UnitLoad(FileLoad):
 
         try:
             write_until_it_fits(
-                self.route.stream.table, write, lambda: rows.surveyed, partial(rows.survey, whole=True)
+                self.pipeline.stream.table, write, lambda: rows.surveyed, partial(rows.survey, whole=True)
             )
         except (BadData, FileChanged, FileUnavailable) as error:
-            self.shape = self.route.sink.shape()
+            self.schema = self.pipeline.sink.shape()
             self.fail(rows.change.file, rows.change.before, error)
 
     def _make_room(self, rows: FileRows) -> None:
         while True:
-            self.shape = before = self.route.sink.shape()
+            self.schema = before = self.pipeline.sink.shape()
             wanted = before if rows.is_empty else rows.fit(before)
             if wanted.widens(before) and not rows.surveyed:
                 rows.survey(whole=True)
@@ -120,7 +120,7 @@ class UnitLoad(FileLoad):
             # A file that will be set aside must not change the table.
             for _ in rows.typed(wanted, fitted=True):
                 pass
-        self.shape = self.route.sink.alter(before, wanted)
+        self.schema = self.pipeline.sink.alter(before, wanted)
 
     def _commit(
         self,
@@ -130,18 +130,18 @@ class UnitLoad(FileLoad):
         careful: bool = False,
     ) -> None:
         """Commit the notes with these files: typed already, as `batches`, or one that is yet to be."""
-        route, run, shape = self.route, self.run, self.shape
+        pipeline, run, schema = self.pipeline, self.run, self.schema
         changes = [*self.notes, *(rows.change for rows in files)]
         if not changes:
             return
-        writes = shape.table is not None and (files or any(change.replaced for change in changes))
-        writer = TableWriter(route.sink, route.evolution, shape) if writes else None
-        removal = writer and Removal(route, writer, shape, changes)
+        writes = schema.table is not None and (files or any(change.replaced for change in changes))
+        writer = TableWriter(pipeline.sink, pipeline.evolution, schema) if writes else None
+        removal = writer and Removal(pipeline, writer, schema, changes)
         run.check()
-        with route.database.transaction() as session:
+        with pipeline.database.transaction() as session:
             if writer:
                 writer.begin(session)
-            route.ledger.write(session, changes, run.run_id)
+            pipeline.ledger.write(session, changes, run.run_id)
             if writer and removal:
                 removal.before_writing(session)
                 if batches is None and files:
@@ -150,13 +150,13 @@ class UnitLoad(FileLoad):
                     writer.write(session, batches or [])
                 removal.after_writing(session)
                 for change in changes:
-                    route.guard(run, change)
+                    pipeline.guard(run, change)
             loads = [(rows.change, rows.source) for rows in files]
-            route.ledger.take_claims(session, changes, partial(self.confirm, loads=loads), run.run_id)
+            pipeline.ledger.take_claims(session, changes, partial(self.confirm, loads=loads), run.run_id)
             if batches is None and files:
                 self.detector.complete(*loads[0])
-                route.ledger.complete(session, files[0].change)
+                pipeline.ledger.complete(session, files[0].change)
             rejects = [(rows.change, bad) for rows in files for bad in rows.bad]
-            totals = route.record(session, run.run_id, changes, rejects)
+            totals = pipeline.record(session, run.run_id, changes, rejects)
         self.totals += totals
-        self.notes, self.shape = [], replace(shape, settling=frozenset())
+        self.notes, self.schema = [], replace(schema, settling=frozenset())

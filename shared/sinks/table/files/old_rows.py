@@ -16,21 +16,21 @@ class Removal:
     """Removes corrected files' old rows in one transaction. Make it beforehand: it may need an index."""
 
     def __init__(
-        self, route: FilePipeline, writer: TableWriter, shape: TableSchema, changes: Sequence[Change]
+        self, pipeline: FilePipeline, writer: TableWriter, schema: TableSchema, changes: Sequence[Change]
     ) -> None:
-        self.route, self.writer, self.shape, self.changes = route, writer, shape, changes
+        self.pipeline, self.writer, self.schema, self.changes = pipeline, writer, schema, changes
         self.ids = [each.replaced.rows_id for each in changes if each.replaced and each.replaced.rows_id]
         # Made at the first need, so that a table which is only added to never pays for it.
-        if self.ids and shape.created and shape.has_file_column:
-            with route.database.transaction() as session:
-                route.sink.lock(session)
+        if self.ids and schema.created and schema.has_file_column:
+            with pipeline.database.transaction() as session:
+                pipeline.sink.lock(session)
                 session.ensure_index(writer.table.name, [FILE_COLUMN])
 
     def before_writing(self, session: Session) -> None:
         """Forget the old rejects, and delete the old rows unless the mode overwrites them."""
         self._forget_rejects(session)
         self.writer.mode.supersede(session, self.ids)
-        if self.shape.has_file_column or not self.route.evolution.sink.traits.adds:
+        if self.schema.has_file_column or not self.pipeline.evolution.sink.traits.adds:
             return
         for change in self.changes:
             if change.replaced and change.replaced.rows_path is not None:
@@ -39,31 +39,31 @@ class Removal:
     def after_writing(self, session: Session) -> None:
         """Delete the old rows that no new row has overwritten."""
         if self.writer.mode.remove_superseded(session):
-            self.route.ledger.mark_all_again(session)
+            self.pipeline.ledger.mark_all_again(session)
 
     def _forget_rejects(self, session: Session) -> None:
-        if self.route.source.bad_rows == "fail":
+        if self.pipeline.source.bad_rows == "fail":
             return
         earlier = (each.before.content for each in self.changes if each.before and _reads_again(each))
-        rejects = self.route.stream.own.name(REJECTS)
+        rejects = self.pipeline.stream.own.name(REJECTS)
         for ids in chunks([content.rows_id for content in earlier if content and content.rows_id]):
             session.execute(f"DELETE FROM {rejects} WHERE rows_id IN ({marks(ids)})", ids)
 
     def _delete_by_path(self, session: Session, change: Change) -> None:
-        old, column = change.replaced, self.route.path_column(self.shape)
+        old, column = change.replaced, self.pipeline.path_column(self.schema)
         assert old is not None and column is not None and change.before is not None
-        same_path = self.route.database.equals_exactly(column)
+        same_path = self.pipeline.database.equals_exactly(column)
         found = delete_rows(session, self.writer.table, same_path, [old.rows_path])
         if old.content_hash != UNREAD and found > old.row_count:
             raise BadData(
                 f"{found} rows have its path in {column}, but it had only {old.row_count}, so replacing "
                 "them would delete the rows of another file. Delete its old rows yourself, then run "
-                f"`lakeload state {self.route.name} --forget PATH`"
+                f"`lakeload state {self.pipeline.name} --forget PATH`"
             )
         if old.content_hash == UNREAD and not found and change.before.status is not Status.AGAIN:
             raise BadData(
                 f"it has changed since start_from skipped it, but no row has its path in {column}. Delete "
-                f"any old rows yourself, then run `lakeload state {self.route.name} --forget PATH`"
+                f"any old rows yourself, then run `lakeload state {self.pipeline.name} --forget PATH`"
             )
 
 

@@ -11,7 +11,7 @@ from shared.databases.base import Session
 from shared.engine.units import RunContext, Totals
 from shared.engine.workspace import Workspace
 from shared.sinks.table.files.ledger import TableLedger
-from shared.sinks.table.files.rows import Reading
+from shared.sinks.table.files.reading import Reading
 from shared.sinks.table.schema import SchemaEvolution, TableSchema
 from shared.sinks.table.sink_table import SinkTable
 from shared.sinks.table.streams import Stream

@@ -1,28 +1,27 @@
 """One file's rows on their way to a table: read, then typed."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pyarrow as pa
 
-from shared.common.columns import Column, fold_name
+from shared.common.columns import fold_name
 from shared.common.errors import BadData, BadRow
 from shared.common.prefetch import prefetched
-from shared.config.file_source import FileSource
 from shared.databases.base import Session
 from shared.engine.units import RunContext
 from shared.formats.reader import read_records
 from shared.formats.records import Records
 from shared.formats.skipped_columns import without_row_text
-from shared.formats.small_files import read_small_files
+from shared.sinks.table.files.reading import Reading
 from shared.sinks.table.own_tables import FILE_COLUMN
-from shared.sinks.table.schema import SchemaEvolution, TableSchema
+from shared.sinks.table.schema import TableSchema
 from shared.sinks.table.writer import TableWriter
 from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import Action, Change, Content
-from shared.transform.extra_columns import Extras
-from shared.values.convert import Target, convert, convert_plain
+from shared.transform.extra_columns import Constants, refuse_taken_names
+from shared.transform.stage import RowCounts, Transform, Typed
 from shared.values.profiles import Profile, profile
 
 IN_MEMORY = 16 * 2**20  # bytes of rows; measured after decompression, so a small gzip file may still stream
@@ -30,111 +29,28 @@ _FILE_FIELD = pa.field(FILE_COLUMN, pa.int64())
 
 
 class SchemaMismatch(Exception):
-    """The table must change, or the whole file must be looked at, before these rows can be typed."""
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the files of one load share."""
-
-    source: FileSource
-    evolution: SchemaEvolution
-    extras: Extras
-    run_id: str
-
-    def table_names(self, shape: TableSchema) -> list[str]:
-        """For the columns of a file without a header."""
-        if self.source.header or shape.table is None or shape.created:
-            return []
-        added = {FILE_COLUMN, *(column.name for column in self.extra_columns(shape).values())}
-        return [each.name for each in shape.table.columns if not each.generated and each.name not in added]
-
-    def extra_columns(self, shape: TableSchema) -> dict[str, Column]:
-        """Those that the table has already."""
-        found = {name: self.evolution.column(shape.table, name) for name in self.extras.columns}
-        return {name: column for name, column in found.items() if column}
-
-    def require_a_known_column(self, shape: TableSchema, headers: Iterable[str]) -> None:
-        """Refuse a file that shares no column with the table, such as a server's error page."""
-        added = {FILE_COLUMN, *(column.name for column in self.extra_columns(shape).values())}
-        known = {each.name for each in (shape.table.columns if shape.table else ())} - added - shape.unsettled
-        found = {column.name for header in headers if (column := self.evolution.column(shape.table, header))}
-        if known and not known & found and shape.created and not self.evolution.sink.new_columns:
-            raise BadData(
-                f"none of its columns is in table {self.evolution.name}. If it does belong there, check "
-                "`header` and `columns`, or set sink.new_columns: add"
-            )
-
-    def refuse_renamed_skip(self, shape: TableSchema, found: Profile) -> None:
-        """Refuse a file that would add a column which may be a skipped one under a new name."""
-        if shape.table is None or not self.ignores_new_columns:
-            added = [FILE_COLUMN, *self.extras.columns]
-            found.skipped.refuse_renamed(lambda header: self.evolution.column(shape.table, header), added)
-
-    @property
-    def ignores_new_columns(self) -> bool:
-        """Tell whether the sink leaves out the columns that its table lacks."""
-        return self.evolution.sink.new_columns == "ignore"
-
-    def unlike_null(self, shape: TableSchema) -> frozenset[str]:
-        """The columns for which it matters whether they are given null or left out."""
-        upsert, columns = self.evolution.sink.traits.merges, shape.table.columns if shape.table else ()
-        return frozenset(each.name for each in columns if each.has_default or upsert)
-
-    def parse_together(
-        self, sources: Sequence[FileBytes], shape: TableSchema
-    ) -> Iterator[list[Records] | None]:
-        """For each file, what its FileRows may be given."""
-        files = [(source.file.path, source.data) for source in sources]
-        return read_small_files(files, self.source, names=self.table_names(shape))
-
-    def plain(self, batch: pa.RecordBatch, shape: TableSchema) -> pa.RecordBatch | None:
-        """The batch, typed, if it fits the table as it is and no value needs its file to be understood."""
-        targets = self.targets(batch, shape)
-        return None if targets is None else convert_plain(batch, targets, self.source)
-
-    def targets(self, batch: pa.RecordBatch, shape: TableSchema) -> list[Target] | None:
-        """None if the batch has a column that the table must gain, or the first values of a waiting one."""
-        names = batch.schema.names
-        if not self.evolution.has_room(shape, names):
-            return None
-        targets = self.evolution.targets(shape, names)
-        waiting = (each.source for each in targets if each.column.name in shape.unsettled)
-        if any(name in names and batch.column(name).null_count < batch.num_rows for name in waiting):
-            return None
-        return targets
-
-
-@dataclass(frozen=True)
-class Typed:
-    batch: pa.RecordBatch
-    records: Records
-    kept: pa.Array | None = None
-
-    def bad_row(self, index: int, reason: str) -> BadRow:
-        index = index if self.kept is None else self.kept[index].as_py()
-        values = self.records.batch.slice(index, 1).drop_columns([FILE_COLUMN]).to_pylist()[0].values()
-        raw = ",".join("" if value is None else str(value) for value in values)
-        return BadRow(reason, self.records.lines([index])[0], raw=raw)
+    """Says that the table must change, or the whole file be surveyed, before rows can be typed."""
 
 
 class FileRows:
-    """Raises BadData, on creation or at any later step, when the file must be set aside."""
+    """Reads and types one file's rows. Any step, even making it, raises BadData to set the file aside."""
 
     def __init__(
         self,
         change: Change,
         source: FileBytes,
         reading: Reading,
-        shape: TableSchema,
+        schema: TableSchema,
         parsed: list[Records] | None = None,
     ) -> None:
         self.change, self.source, self.reading, self._parsed = change, source, reading, parsed
         self.bad: list[BadRow] = []
         self.profile: Profile | None = None
         self.surveyed = False  # whether the profile is of the whole file
-        self._records = self._malformed = self._typed = 0
-        self._names, self._constants = reading.table_names(shape), self._constants_for(shape)
+        self._records = self._malformed = 0
+        self.counts = RowCounts()  # of the latest pass
+        self._names = reading.table_names(schema)
+        self._transform = Transform(reading.source, self._constants_for(schema))
         self._options = reading.source.hiding_values() if reading.ignores_new_columns else reading.source
         self._rest: Generator[Records] | None = self._read()
         self.head: list[Records] = []
@@ -148,9 +64,9 @@ class FileRows:
         else:
             self.in_memory = True
 
-    def _constants_for(self, shape: TableSchema) -> list[tuple[pa.Field, pa.Scalar]]:
+    def _constants_for(self, schema: TableSchema) -> Constants:
         """The values that all its rows get."""
-        types = {name: column.type for name, column in self.reading.extra_columns(shape).items()}
+        types = {name: column.type for name, column in self.reading.extra_columns(schema).items()}
         constants = self.reading.extras.values(self.change.file, self.reading.run_id, types)
         assert self.change.after.content is not None
         return [*constants, (_FILE_FIELD, pa.scalar(self.change.after.content.rows_id, _FILE_FIELD.type))]
@@ -174,21 +90,17 @@ class FileRows:
                 if records.malformed and self.reading.source.bad_rows == "fail":
                     raise BadData(records.malformed[0])
                 if records.batch.num_rows or records.malformed:
-                    yield replace(records, batch=self._extended(records.batch))
+                    yield self._extended(records)
 
-    def _extended(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        if FILE_COLUMN in batch.schema.names:
-            batch = batch.drop_columns([FILE_COLUMN])  # an export of one of our tables
+    def _extended(self, records: Records) -> Records:
+        if FILE_COLUMN in records.batch.schema.names:  # an export of one of our tables
+            records = replace(records, batch=records.batch.drop_columns([FILE_COLUMN]))
         if self.reading.extras.columns:
-            taken = {fold_name(name) for name in self.reading.extras.columns}
-            for name in batch.schema.names:
-                if fold_name(name) in taken:
-                    raise BadData(BadRow("extra_columns has this name too; rename one of them", column=name))
-        for field, value in self._constants:
-            batch = batch.append_column(field, pa.repeat(value, batch.num_rows))
-        return batch
+            refuse_taken_names(records.batch.schema.names, self.reading.extras.columns)
+        return self._transform.extend(records)
 
     def records(self) -> Generator[Records]:
+        """Give the file's rows, with the extra columns, before any typing."""
         if self._parsed:  # typing scans a column's whole buffer, which other files share
             self.head = [replace(each, batch=pa.concat_batches([each.batch])) for each in self.head]
             self._parsed = None
@@ -205,6 +117,7 @@ class FileRows:
 
     @property
     def is_empty(self) -> bool:
+        """Tell whether the file has no rows."""
         return self.in_memory and not any(records.batch.num_rows for records in self.head)
 
     def survey(self, *, whole: bool) -> Profile:
@@ -215,38 +128,44 @@ class FileRows:
             self.surveyed = whole
         return self.profile
 
-    def fit(self, shape: TableSchema) -> TableSchema:
+    def fit(self, schema: TableSchema) -> TableSchema:
+        """Give the schema that the table needs for this file."""
         found = self.survey(whole=False)
-        self.reading.require_a_known_column(shape, found.types)
-        self.reading.refuse_renamed_skip(shape, found)
-        return self.reading.evolution.fit(shape, found.types, found.widened)
+        self.reading.require_a_known_column(schema, found.types)
+        self.reading.refuse_renamed_skip(schema, found)
+        return self.reading.evolution.fit(schema, found.types, found.widened)
 
-    def typed(self, shape: TableSchema, *, fitted: bool = False) -> Generator[Typed]:
-        """Raises Misfit for what a fuller survey might mend, or a table that has not been `fitted` to it."""
-        self.bad, self._typed = [], 0
+    def typed(self, schema: TableSchema, *, fitted: bool = False) -> Generator[Typed]:
+        """Type the rows. Raises SchemaMismatch for what a fuller survey or a `fitted` table might mend."""
+        self.bad, self.counts = [], RowCounts()
         # One spelling holds for a whole file, so the first rows decide which way all of them go.
         plainly, started = not self.surveyed, False
         fed: set[frozenset[str]] = set()
-        unlike_null = self.reading.unlike_null(shape)
+        unlike_null = self.reading.unlike_null(schema)
         for records in self.records():
             self.reject(records.malformed)
             if not records.batch.num_rows:
                 continue
             if records.sparse and self.profile and self.surveyed:
                 records = _padded(records, self.profile.types)
-            batch = self.reading.plain(records.batch, shape) if plainly else None
-            if batch is None and (plainly if started else not fitted and self.fit(shape) != shape):
+            typed = self.plain(records, schema) if plainly else None
+            if typed is None and (plainly if started else not fitted and self.fit(schema) != schema):
                 raise SchemaMismatch
-            plainly, started = batch is not None, True
-            typed = self._convert(records, shape) if batch is None else Typed(batch, records)
+            plainly, started = typed is not None, True
+            typed = typed or self._convert(records, schema)
             if records.sparse:
                 # A column that is left out gets its default, which must not depend on where a batch ends.
                 fed.add(unlike_null.intersection(typed.batch.schema.names))
                 if len(fed) > 1:
                     raise SchemaMismatch
-            self._typed += typed.batch.num_rows
+            self.counts += typed.counts
             yield typed
-        self._require_a_good_row(self._typed)
+        self._require_a_good_row(self.counts.written)
+
+    def plain(self, records: Records, schema: TableSchema) -> Typed | None:
+        """Type rows that fit the table as it is, if no value needs its file to be understood."""
+        targets = self.reading.targets(records.batch, schema)
+        return None if targets is None else self._transform.convert_plain(records, targets)
 
     def _require_a_good_row(self, good: int) -> None:
         """A file that has grown counts with the rows that it gave before."""
@@ -259,17 +178,18 @@ class FileRows:
         before = self.change.before
         return before.content if before and self.change.action is Action.EXTENDED else None
 
-    def _convert(self, records: Records, shape: TableSchema) -> Typed:
-        source, targets = self.reading.source, self.reading.targets(records.batch, shape)
+    def _convert(self, records: Records, schema: TableSchema) -> Typed:
+        source, targets = self.reading.source, self.reading.targets(records.batch, schema)
         if targets is None:
             raise SchemaMismatch
-        converted = convert(records, targets, self.profile, source, most_bad=source.max_bad_rows + 1)
-        if converted.bad and not self.surveyed:
+        typed = self._transform.convert(records, targets, self.profile, source.max_bad_rows + 1)
+        if typed.bad and not self.surveyed:
             raise SchemaMismatch
-        self.reject(converted.bad)
-        return Typed(converted.batch, records, converted.kept)
+        self.reject(typed.bad)
+        return typed
 
     def reject(self, bad: Sequence[BadRow]) -> None:
+        """Note bad rows, and raise BadData if the pipeline allows no more."""
         source = self.reading.source
         self.bad.extend(without_row_text(bad) if self.reading.ignores_new_columns else bad)
         if self.bad and source.bad_rows == "fail":
@@ -290,20 +210,17 @@ class FileRows:
                 for typed in checked:
                     for index, reason in writer.refusals(session, typed.batch):
                         refused += 1
-                        self.reject([typed.bad_row(index, f"the database refused it: {reason}")])
+                        self.reject([_bad_row(typed, index, f"the database refused it: {reason}")])
             else:
                 writer.write(session, (typed.batch for typed in checked))
-        self._require_a_good_row(self._typed - refused)
+        self._require_a_good_row(self.counts.written - refused)
         self.tally(refused=refused)
 
-    def tally(self, *, row_count: int | None = None, refused: int = 0) -> None:
+    def tally(self, *, refused: int = 0) -> None:
         """Put what a full pass has counted into the change."""
         change, content = self.change, self.change.after.content
         assert content is not None
-        change.row_count, change.bad_rows = (
-            self._typed - refused if row_count is None else row_count,
-            len(self.bad),
-        )
+        change.row_count, change.bad_rows = self.counts.written - refused, len(self.bad)
         earlier = self._earlier
         content = replace(
             content,
@@ -313,6 +230,13 @@ class FileRows:
             row_count=change.row_count + (earlier.row_count if earlier else 0),
         )
         change.after = replace(change.after, content=content)
+
+
+def _bad_row(typed: Typed, row: int, reason: str) -> BadRow:
+    index = typed.record_index(row)
+    values = typed.records.batch.slice(index, 1).drop_columns([FILE_COLUMN]).to_pylist()[0].values()
+    raw = ",".join("" if value is None else str(value) for value in values)
+    return BadRow(reason, typed.records.lines([index])[0], raw=raw)
 
 
 def _tail(records: Records, start: int, first_malformed: int) -> Records:

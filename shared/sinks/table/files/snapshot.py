@@ -34,14 +34,14 @@ class _HasCopies(Exception):
 class Snapshot:
     """Makes one attempt to replace the table, with the files as they are when it is made."""
 
-    def __init__(self, route: FilePipeline, run: RunContext) -> None:
-        self.route, self.run = route, run
+    def __init__(self, pipeline: FilePipeline, run: RunContext) -> None:
+        self.pipeline, self.run = pipeline, run
         # The state before the listing: then the commit fails if a newer snapshot got in between.
-        self.seen = route.stream.read()
-        self.shape = route.sink.shape()
-        self.detector = route.detector(self.shape)
-        listed = list(route.discovery.snapshot(run))
-        self.entries = route.ledger.entries([file.path for file in listed]) if self.seen else {}
+        self.seen = pipeline.stream.read()
+        self.schema = pipeline.sink.shape()
+        self.detector = pipeline.detector(self.schema)
+        listed = list(pipeline.discovery.snapshot(run))
+        self.entries = pipeline.ledger.entries([file.path for file in listed]) if self.seen else {}
         self.files = oldest_first(
             file for file in listed if not self._is(file, Status.SKIPPED) or self.entries[file.path].is_copy
         )
@@ -82,19 +82,19 @@ class Snapshot:
             return Totals() if self._note_if_unchanged() else self._replace()
         except (BadData, FileUnavailable) as error:
             assert self.current is not None
-            context = self.route.context(self.route.sink.shape())
+            context = self.pipeline.context(self.pipeline.sink.shape())
             file, before = self.current, self.entries.get(self.current.path)
             reason = f"{error}. The table keeps its old rows"
             if isinstance(error, FileUnavailable):
                 change = note_for_retry(file, before, Status.SET_ASIDE, reason)
             else:
                 change = note(file, before, Status.SET_ASIDE, reason, context)
-            self.route.ledger.record([change], self.run.run_id)
+            self.pipeline.ledger.record([change], self.run.run_id)
             return Totals()
 
     def _sources(self, files: Sequence[LakeFile]) -> Iterator[FileBytes]:
         for pack in packed(files):
-            for file, source in zip(pack, fetch(self.route.lake, pack, self.route.source), strict=True):
+            for file, source in zip(pack, fetch(self.pipeline.lake, pack, self.pipeline.source), strict=True):
                 self.current = file
                 if isinstance(source, Exception):
                     raise source
@@ -112,25 +112,25 @@ class Snapshot:
             if not self.detector.is_version(source, entry.content):
                 return False
             changes.append(self.detector.unchanged(source, entry, entry.content))
-        self.route.ledger.record(changes, self.run.run_id)
+        self.pipeline.ledger.record(changes, self.run.run_id)
         return True
 
     def _rows(self, files: Sequence[LakeFile]) -> Iterator[FileRows]:
-        reading = self.route.reading(self.run.run_id)
+        reading = self.pipeline.reading(self.run.run_id)
         for source in self._sources([file for file in files if file not in self.copies]):
             before = self.entries.get(source.file.path)
             change = self.detector.load(source, before, Action.LOADED, before.content if before else None)
-            rows = FileRows(change, source, reading, self.shape)
+            rows = FileRows(change, source, reading, self.schema)
             if self.profiles and (known := self.profiles.get(source.file.path)):
                 rows.profile, rows.surveyed = known, True
             yield rows
 
     def _replace(self) -> Totals:
-        if self.shape.table is None or self.shape.unsettled:
+        if self.schema.table is None or self.schema.unsettled:
             self._make_room(whole=False)
         survey = partial(self._make_room, whole=True)
         return write_until_it_fits(
-            self.route.stream.table, self._commit_without_copies, lambda: self.profiles is not None, survey
+            self.pipeline.stream.table, self._commit_without_copies, lambda: self.profiles is not None, survey
         )
 
     def _commit_without_copies(self, careful: bool) -> Totals:
@@ -140,7 +140,7 @@ class Snapshot:
 
     def _make_room(self, *, whole: bool) -> None:
         """Fit the table to the first rows of the first file or, where that guess failed, to all of them."""
-        wanted = before = self.shape = self.route.sink.shape()
+        wanted = before = self.schema = self.pipeline.sink.shape()
         profiles = {}
         for rows in self._rows(self.files):
             if not rows.is_empty:
@@ -149,16 +149,16 @@ class Snapshot:
                 if not whole:
                     break
         self.profiles = profiles if whole else None
-        self.shape = self.route.sink.alter(before, wanted)
+        self.schema = self.pipeline.sink.alter(before, wanted)
 
     def _commit(self, careful: bool) -> Totals:
-        route, run = self.route, self.run
-        writer = TableWriter(route.sink, route.evolution, self.shape) if self.shape.table else None
+        pipeline, run = self.pipeline, self.run
+        writer = TableWriter(pipeline.sink, pipeline.evolution, self.schema) if self.schema.table else None
         self.changes, self.rejects = [], []
-        with route.database.transaction() as session:
+        with pipeline.database.transaction() as session:
             if writer:
                 writer.begin(session)
-            route.stream.swap(session, self.seen, self.state)
+            pipeline.stream.swap(session, self.seen, self.state)
             if writer:
                 writer.clear(session)
             if writer and careful:
@@ -172,17 +172,17 @@ class Snapshot:
             self._find_copies()
             self._guard(writer)
             changes = [*self.changes, *self.copies.values(), *self._departures(session)]
-            route.ledger.write(session, changes, run.run_id)
+            pipeline.ledger.write(session, changes, run.run_id)
             session.execute(
-                f"DELETE FROM {route.stream.own.name(REJECTS)} WHERE stream = ?", [route.stream.id]
+                f"DELETE FROM {pipeline.stream.own.name(REJECTS)} WHERE stream = ?", [pipeline.stream.id]
             )
-            return route.record(session, run.run_id, self.changes, self.rejects)
+            return pipeline.record(session, run.run_id, self.changes, self.rejects)
 
     def _find_copies(self) -> None:
         """Only now is the content of a large file known, so a duplicate costs a second try."""
-        if self.route.source.duplicates == "load":
+        if self.pipeline.source.duplicates == "load":
             return
-        count, values = len(self.copies), PathValues(self.route.discovery)
+        count, values = len(self.copies), PathValues(self.pipeline.discovery)
         kept: dict[int, list[Change]] = defaultdict(list)
         # The file that is in the table already is the original.
         for change in sorted(self.changes, key=lambda it: not (it.before and it.before.content)):
@@ -204,7 +204,7 @@ class Snapshot:
     def _guard(self, writer: TableWriter | None) -> None:
         for change in self.changes:
             self.current = change.file
-            self.route.guard(self.run, change)
+            self.pipeline.guard(self.run, change)
         try:
             if writer:
                 writer.guard(self.run, sum(each.row_count for each in self.changes))
@@ -214,13 +214,13 @@ class Snapshot:
 
     def _batches(self) -> Generator[pa.RecordBatch]:
         for group in grouped(self._rows(self.files)):
-            if (batches := plain_together(group, self.shape)) is not None:
+            if (batches := plain_together(group, self.schema)) is not None:
                 yield from batches
             for rows in group:
                 if batches is None:
                     self.current = rows.change.file
                     yield from (
-                        each.batch for each in rows.typed(self.shape, fitted=self.profiles is not None)
+                        each.batch for each in rows.typed(self.schema, fitted=self.profiles is not None)
                     )
                     rows.tally()
                 self._keep(rows)
@@ -232,7 +232,7 @@ class Snapshot:
 
     def _departures(self, session: Session) -> Iterator[Change]:
         kept = {file.path for file in self.files}
-        for entry in self.route.ledger.within(session).with_status(Status.LOADED, Status.AGAIN):
+        for entry in self.pipeline.ledger.within(session).with_status(Status.LOADED, Status.AGAIN):
             if entry.path not in kept:
                 file = LakeFile(entry.path, 0, self.run.until, entry.etag)
                 change = note(file, entry, Status.GONE, "a later snapshot is without it")

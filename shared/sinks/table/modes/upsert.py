@@ -49,19 +49,19 @@ class Merge(Mode):
     Only keys go to the database to be judged. Then new rows take the bulk path, and losers are never sent.
     """
 
-    def __init__(self, sink: SinkTable, evolution: SchemaEvolution, shape: TableSchema) -> None:
-        super().__init__(sink, evolution, shape)
+    def __init__(self, sink: SinkTable, evolution: SchemaEvolution, schema: TableSchema) -> None:
+        super().__init__(sink, evolution, schema)
         self.database = sink.database
         self._superseded: Sequence[int] = ()  # loads whose rows give way to any row with their key
-        self.key, self.order_by = evolution.key(shape), evolution.order_by(shape)
+        self.key, self.order_by = evolution.key(schema), evolution.order_by(schema)
         if is_primary := {*self.key} == {*self.table.key}:
             self.key = self.table.key  # in the order of its index
         self.from_files = evolution.from_files
         self.columns = {column.name: column for column in self.table.columns}
-        self.keys_table = self._keys_table() if self.from_files and not shape.has_file_column else None
+        self.keys_table = self._keys_table() if self.from_files and not schema.has_file_column else None
         self._demoted = False  # whether a corrected row has become older than the one that it replaces
         # A user's key may be set to ignore a repeat, or to replace the row.
-        refuses_repeats = shape.created and is_primary and not self.keys_table
+        refuses_repeats = schema.created and is_primary and not self.keys_table
         # Under a savepoint, SQLite copies each page to temporary disk for each statement that changes it.
         self._may_try = refuses_repeats and self.database.dialect != "sqlite"
         leads_index = is_primary or len(self.key) == 1

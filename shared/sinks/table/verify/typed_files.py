@@ -12,7 +12,7 @@ from shared.common.columns import ColumnType
 from shared.common.errors import BadData, FileChanged, FileUnavailable
 from shared.formats.records import Records
 from shared.sinks.table.files.pipeline import FilePipeline
-from shared.sinks.table.files.rows import FileRows, SchemaMismatch, Typed
+from shared.sinks.table.files.rows import FileRows, SchemaMismatch
 from shared.sinks.table.own_tables import HISTORY, REJECTS
 from shared.sinks.table.schema import TableSchema
 from shared.sinks.table.verify.file_counts import Load
@@ -20,6 +20,7 @@ from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import BY_HAND, LOADS, Action, Change
 from shared.storage.base import LakeFile
 from shared.transform.extra_columns import Extras
+from shared.transform.stage import Typed
 from shared.verify.comparer import sequence
 from shared.verify.file_source import FileSide
 
