@@ -38,18 +38,21 @@ workspace = AppWorkspace(Path(__file__).parent)
 
 @app.timer_trigger(arg_name="timer", schedule="0 * * * * *", use_monitor=False)
 def tick(timer: func.TimerRequest, context: func.Context) -> None:
+    """Start whatever is due, each minute."""
     with workspace.invocation(context) as opened:
         dispatch(opened)
 
 
 @app.queue_trigger(**on_queue(RUNS))
 def work_on_run(message: func.QueueMessage, context: func.Context) -> None:
+    """Handle a message of the runs queue."""
     with workspace.invocation(context) as opened:
         handle_run_message(opened, text_of(message))
 
 
 @app.queue_trigger(**on_queue(ARRIVALS))
 def load_arrivals(message: func.QueueMessage, context: func.Context) -> None:
+    """Load the files that a message of the arrivals queue names."""
     with workspace.invocation(context) as opened:
         handle_arrival(opened, text_of(message), message.dequeue_count or 1)
 
@@ -57,6 +60,7 @@ def load_arrivals(message: func.QueueMessage, context: func.Context) -> None:
 @app.queue_trigger(**on_queue(FLOWS))
 @app.durable_client_input(client_name="client")
 async def start_flow(message: func.QueueMessage, client: durable.DurableOrchestrationClient) -> None:
+    """Start the orchestrator of a sequence or a wait."""
     with workspace.invocation() as opened:
         if wanted := await asyncio.to_thread(orchestration_for, opened, text_of(message)):
             await start_once(client, *wanted)
@@ -64,44 +68,53 @@ async def start_flow(message: func.QueueMessage, client: durable.DurableOrchestr
 
 @app.orchestration_trigger(context_name="context")
 def conduct(context: durable.DurableOrchestrationContext) -> Generator[Any, Any]:
+    """Orchestrate a sequence or a wait."""
     yield from orchestrate(context)
 
 
 @app.activity_trigger(input_name="asked")
 def take_turn(asked: dict, context: func.Context) -> dict:  # type: ignore[type-arg]  # the worker wants it bare
+    """Advance a sequence or a wait by one time slice."""
     with workspace.invocation(context) as opened:
-        return activities.take_turn(opened, asked)
+        return activities.run_time_slice(opened, asked)
 
 
 @app.timer_trigger(arg_name="timer", schedule="30 17 * * * *", use_monitor=False)
 @app.durable_client_input(client_name="client")
 async def purge_flows(timer: func.TimerRequest, client: durable.DurableOrchestrationClient) -> None:
+    """Delete old orchestrations from the task hub, each hour."""
     await purge_ended(client)
 
 
 @app.queue_trigger(**on_queue(RUNS_POISON))
 def runs_poison(message: func.QueueMessage) -> None:
+    """Store a message of the runs queue that the host has given up on."""
     with workspace.invocation() as opened:
         record_failed_run_message(opened, text_of(message))
 
 
 @app.queue_trigger(**on_queue(ARRIVALS_POISON))
 def arrivals_poison(message: func.QueueMessage) -> None:
+    """Store a message of the arrivals queue that the host has given up on."""
     with workspace.invocation() as opened:
         record_failed_arrival(opened, text_of(message))
 
 
 @app.route("v1/{*path}", trigger_arg_name="request")
 def api(request: func.HttpRequest) -> func.HttpResponse:  # the routes are in shared/web/api.py
+    """Answer a request to the HTTP API."""
     return serve(request, workspace)
 
 
 @app.route("ui", trigger_arg_name="request", methods=["GET"], auth_level=func.AuthLevel.ANONYMOUS)
 def page(request: func.HttpRequest) -> func.HttpResponse:  # an empty shell, which asks for the key
+    """Serve the status page."""
     return as_response(shell())
 
 
 def add_blob_triggers(source: BlobSource) -> None:
+    """Register a storage connection's blob trigger, and the handler of its poison queue."""
+
     @app.function_name(BLOB_FUNCTION_PREFIX + source.name)
     @app.blob_trigger(
         "blob", f"{source.container}/{{name}}", source.setting, source=func.BlobSource.EVENT_GRID

@@ -19,12 +19,14 @@ _PARTITION = f"{EXPENDABLE}leases"
 
 
 class Leases:
+    """Grants, renews and releases leases in the control store."""
+
     def __init__(self, store: Store, clock: Clock = utc_now) -> None:
         self._store = store
         self.clock = clock
 
     def acquire(self, name: str, holder: str, duration: timedelta, *, local: bool = True) -> Lease | None:
-        """None while another has it. A `local` lease ends with this process, where the store can tell."""
+        """Take a lease, or return None while another has it. A `local` one may end with this process."""
         claim = self._claim(holder, duration, local)
         with suppress(LostRace):  # most often it is free, and this is the only request
             return Lease(self, self._store.create(_PARTITION, name, claim), duration)
@@ -46,7 +48,7 @@ class Leases:
         *,
         local: bool = True,
     ) -> Lease | None:
-        """One of `count` slots, or None while all are taken. A holder that has one gets the same again."""
+        """Take one of `count` slots, or return None while all are taken. A holder gets its own again."""
         slots = [f"{name}#slot{number}" for number in random.sample(range(count), count)]
 
         def attempt() -> Lease | None:
@@ -64,11 +66,12 @@ class Leases:
         return until_won(attempt)
 
     def holder(self, name: str) -> str | None:
+        """Return who holds the lease now, if anyone does."""
         current = self._store.get(_PARTITION, name)
         return self._live_holder(current) if current else None
 
     def renew(self, name: str, holder: str, duration: timedelta) -> bool:
-        """False if it was released or has passed to another. One that only expired is still the holder's."""
+        """Extend a lease, even an expired one. Return False if it was released or has passed to another."""
 
         def extend(claim: Value | None) -> Value | None:
             if claim is None or claim["holder"] != holder:
@@ -79,7 +82,7 @@ class Leases:
         return claim is not None and claim["holder"] == holder
 
     def release(self, name: str, holder: str) -> None:
-        """Does nothing unless `holder` has it."""
+        """Free the lease, if `holder` has it."""
 
         def attempt(current: Document | None) -> tuple[None, bool]:
             if not current or current.value["holder"] != holder:
@@ -106,7 +109,7 @@ class Leases:
 
 
 class Lease:
-    """As a context manager, it is renewed in the background and released at the end."""
+    """Holds a lease: as a context manager, it renews it in the background and releases it at the end."""
 
     def __init__(self, leases: Leases, claim: Document, duration: timedelta) -> None:
         self.name = claim.key
@@ -119,7 +122,7 @@ class Lease:
 
     @property
     def lost(self) -> bool:
-        """Whether another worker has it or may have it, because it could not be renewed in time."""
+        """Tell whether another worker has it or may have it, because it could not be renewed in time."""
         return self._taken_away or self._leases.clock() >= self._expires
 
     def __enter__(self) -> Self:

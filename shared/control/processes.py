@@ -20,7 +20,7 @@ _announced: dict[tuple[Path, int], str] = {}
 
 
 def announce(folder: Path) -> str:
-    """This process's token, for `has_died`."""
+    """Mark this process as alive, and return its token for `has_died`."""
     with _lock:
         token = _announced.get((folder, os.getpid()))
         if token is None or not (folder / token).exists():
@@ -36,6 +36,7 @@ def announce(folder: Path) -> str:
 
 
 def has_died(folder: Path, token: str) -> bool:
+    """Tell whether the process with this token has ended."""
     try:
         with closing(sqlite3.connect(f"{(folder / token).as_uri()}?mode=ro", timeout=0, uri=True)) as probe:
             probe.execute("PRAGMA schema_version")

@@ -29,10 +29,12 @@ _PARTITION = f"{EXPENDABLE}runs"
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _TIME_DIGITS, _RANDOM_DIGITS = 11, 7
 _TIMES = ("started", "finished", "window_start", "window_end", "expires")
-_TALLIES = 8  # for one day and pipeline, so that busy workers need not take turns on one
+_TALLIES = 8  # for one day and pipeline, so that busy workers need not wait for the same one
 
 
 class RunStatus(StrEnum):
+    """Says where a run stands, or how it ended."""
+
     QUEUED = "queued"
     WAITING = "waiting"
     RUNNING = "running"
@@ -45,11 +47,14 @@ class RunStatus(StrEnum):
 
     @property
     def is_final(self) -> bool:
+        """Tell whether a run with this status has ended."""
         return self not in (RunStatus.QUEUED, RunStatus.WAITING, RunStatus.RUNNING)
 
 
 @dataclass(frozen=True)
 class Run:
+    """Records one run of a pipeline or a sequence."""
+
     id: str
     name: str
     kind: Literal["pipeline", "sequence"]
@@ -72,6 +77,7 @@ class Run:
 
     @property
     def duration(self) -> timedelta | None:
+        """Return how long it took, or None until it has ended."""
         return self.finished - self.started if self.finished else None
 
     @property
@@ -82,17 +88,20 @@ class Run:
         return self.details.get(SUMMARY, LakeloadError.meaning)
 
     @property
-    def is_conducted(self) -> bool:
-        """Whether it goes by turns: a sequence, or a pipeline that waits."""
+    def is_orchestrated(self) -> bool:
+        """Tell whether it runs in time slices: a sequence, or a pipeline that waits."""
         return self.parent is None and (self.kind == "sequence" or self.step is not None)
 
     def as_json(self) -> dict[str, Any]:
+        """Return its fields and its duration as JSON values."""
         seconds = None if self.duration is None else round(self.duration.total_seconds(), 3)
         return _fields(self) | {"duration_seconds": seconds}
 
 
 @dataclass(frozen=True)
 class DailyTotal:
+    """Counts one pipeline's finished runs of one day."""
+
     day: date  # on which the runs started, in UTC
     name: str
     runs: int
@@ -101,19 +110,19 @@ class DailyTotal:
 
 
 def new_run_id(now: datetime) -> str:
-    """Newer ids sort first."""
+    """Make a run id that sorts before all older ones."""
     return _countdown(now) + "".join(secrets.choice(_DIGITS) for _ in range(_RANDOM_DIGITS))
 
 
 class RunLog:
-    """Whatever it gives shows an unfinished run past its `expires` as failed."""
+    """Stores and finds runs. It shows an unfinished run past its `expires` as failed."""
 
     def __init__(self, store: Store, clock: Clock = utc_now) -> None:
         self._store = store
         self._clock = clock
 
     def add(self, run: Run) -> Run:
-        """Safe to repeat: if the id is there already, that run stands and is returned."""
+        """Log a run. If its id is there already, that run stands and is returned."""
         with suppress(LostRace):
             return self._write(None, run, ABSENT, tally=0)
         return until_won(
@@ -121,11 +130,12 @@ class RunLog:
         )
 
     def get(self, id: str) -> Run | None:
+        """Return the run with this id, if there is one."""
         found = self._store.get(_PARTITION, f"id.{id}") if len(id) <= 200 else None
         return self._seen(_parsed(found.value)) if found else None
 
     def update(self, id: str, change: Callable[[Run], Run]) -> Run:
-        """`change` may be called again. It gets the run as stored, so a worker that was slow can finish."""
+        """Apply `change`, perhaps more than once, to the run as stored, so a slow worker can finish."""
         tally = 0
 
         def attempt(found: Document | None) -> tuple[Run | None, bool]:
@@ -144,11 +154,12 @@ class RunLog:
         return run
 
     def recent(self, name: str | None = None, limit: int = 20, before: str | None = None) -> list[Run]:
-        """Newest first. `before` is the id of the last run of the page before."""
+        """List runs, newest first. `before` is the id of the last run of the page before."""
         prefix = "id." if name is None else f"name.{_label(name)}"
         return list(self._scan(prefix, start=f"{prefix}{before}-" if before else "", limit=limit))
 
     def last(self, name: str, statuses: Collection[RunStatus] = tuple(RunStatus)) -> Run | None:
+        """Return the name's newest run that has one of these statuses."""
         newest = self.recent(name, limit=5)
         found = [run for run in newest if run.status in statuses]
         if not found and len(newest) == 5:
@@ -158,16 +169,16 @@ class RunLog:
         return min(found, key=lambda run: run.id, default=None)
 
     def unfinished(self, name: str | None = None, *, abandoned: bool = False) -> list[Run]:
-        """The runs under way, newest first; with `abandoned`, also those whose worker stopped."""
+        """List the runs under way, newest first; with `abandoned`, also those whose worker stopped."""
         runs = self._scan("open." if name is None else f"open.{_label(name)}")
         return sorted((run for run in runs if abandoned or not run.status.is_final), key=lambda run: run.id)
 
     def children(self, parent_id: str) -> list[Run]:
-        """Oldest first."""
+        """List the runs of a sequence's steps, oldest first."""
         return list(self._scan(f"parent.{_label(parent_id)}"))[::-1]
 
     def daily_totals(self, days: int) -> list[DailyTotal]:
-        """The finished runs of pipelines in the last `days` days, today included, by day and then name."""
+        """Count the pipelines' finished runs in the last `days` days, today included, by day and name."""
         first = (self._clock().astimezone(UTC) - timedelta(days=days - 1)).date().isoformat()
         tallies = [found.value for found in self._store.scan(_PARTITION, "day.", start=f"day.{first}")]
         tallies += filter(None, map(_tally, self.unfinished(abandoned=True)))
@@ -181,7 +192,7 @@ class RunLog:
         ]
 
     def prune(self, older_than: datetime | timedelta) -> int:
-        """Deletes the runs begun before this time, or this long ago, unless under way. Gives their number."""
+        """Delete the runs begun before this time, or this long ago, unless under way, and count them."""
         cutoff = self._clock() - older_than if isinstance(older_than, timedelta) else older_than
         old = self._store.scan(_PARTITION, "id.", start=f"id.{_countdown(cutoff - timedelta.resolution)}")
         pruned = 0

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import override
 
 from shared.common.errors import LakeloadError, LostRace, TransientError
 from shared.common.retries import retry
@@ -19,7 +20,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS documents (
 
 
 class SqliteStore(Store):
-    """Safe for several processes on one machine. The file and its folder are made at first use."""
+    """Keeps the control state in a file, made at first use, that one machine's processes can share."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).absolute()
@@ -31,10 +32,12 @@ class SqliteStore(Store):
         if self._connection:
             self._connection.close()
 
+    @override
     def this_process(self) -> str:
         with self._errors():
             return processes.announce(self._processes)
 
+    @override
     def has_died(self, process: str) -> bool:
         return processes.has_died(self._processes, process)
 

@@ -34,19 +34,23 @@ type Value = dict[str, Any]
 
 @dataclass(frozen=True)
 class Document:
+    """Holds a stored value, with its key and version."""
+
     key: str
     value: Value
     version: str
 
 
 class Write(NamedTuple):
+    """Describes one change in a commit."""
+
     key: str
     value: Value | None  # None deletes, and the document must exist
     version: str | None = None  # what the document must have now; None takes any
 
 
 class Row(NamedTuple):
-    """A write as the database sees it."""
+    """Describes a write as the database sees it."""
 
     key: str
     body: str | None
@@ -54,27 +58,32 @@ class Row(NamedTuple):
 
 
 class Store(ABC):
-    """Shared between threads. Any text is a key. Keys sort as ASCII among letters, digits, `-`, `.` and `_`,
-    with other characters after those; only the first 200 count, and one of the others counts as several."""
+    """Stores JSON documents by partition and key, for any number of threads.
+
+    Any text is a key. Keys sort as ASCII among letters, digits, `-`, `.` and `_`, with other characters
+    after those; only the first 200 count, and one of the others counts as several.
+    """
 
     def get(self, partition: str, key: str) -> Document | None:
+        """Return the document, if it exists."""
         found = self._get(_encoded(partition), _encoded(key))
         self._remember(partition, key, found)
         return _document(*found) if found else None
 
     def create(self, partition: str, key: str, value: Value) -> Document:
-        """Raises LostRace if the document exists."""
+        """Store a new document. Raises LostRace if it exists."""
         return self.replace(partition, key, value, ABSENT)
 
     def replace(self, partition: str, key: str, value: Value, version: str) -> Document:
-        """Raises LostRace unless the document still has this version."""
+        """Overwrite a document. Raises LostRace unless it still has this version."""
         return Document(key, value, self.commit(partition, [Write(key, value, version)]))
 
     def put(self, partition: str, key: str, value: Value) -> None:
+        """Store a document, whatever was there."""
         self.commit(partition, [Write(key, value)])
 
     def put_many(self, partition: str, items: Mapping[str, Value] | Iterable[tuple[str, Value]]) -> None:
-        """In few requests, but not atomically."""
+        """Store many documents in few requests, but not atomically."""
         rows: list[Row] = []
         size = 0
         for key, value in dict(items).items():
@@ -88,12 +97,12 @@ class Store(ABC):
             self._commit(_encoded(partition), rows)
 
     def delete(self, partition: str, key: str, version: str | None = None) -> None:
-        """Raises LostRace if the document has another version. One that is gone already is no fault."""
+        """Delete a document, if it exists. Raises LostRace if it has another version."""
         self._remembered.pop((partition, key), None)
         self._delete(_encoded(partition), _encoded(key), version)
 
     def commit(self, partition: str, writes: Sequence[Write]) -> str:
-        """Makes all these writes to distinct keys, or none (LostRace). Gives the first's new version."""
+        """Make all these writes to distinct keys, or none (LostRace). Return the first's new version."""
         rows = [
             Row(_encoded(w.key), None if w.value is None else _body(w.key, w.value), w.version)
             for w in writes
@@ -105,7 +114,7 @@ class Store(ABC):
     def scan(
         self, partition: str, prefix: str = "", start: str = "", limit: int | None = None
     ) -> Iterator[Document]:
-        """The documents whose keys begin with `prefix`, from the key `start` on, in key order."""
+        """Yield the documents whose keys begin with `prefix`, from the key `start` on, in key order."""
         head = _escaped(prefix)[:_SPELT_OUT]
         lowest = max(head, _encoded(start) if start else "")
         found = self._scan(_encoded(partition), lowest, f"{head}~~~", max(1, min(limit or 1000, 1000)))
@@ -115,7 +124,7 @@ class Store(ABC):
     def update(
         self, partition: str, key: str, change: Callable[[Value | None], Value | None]
     ) -> Value | None:
-        """Stores what `change` makes of the value, unless that is None, and gives the value that then stands.
+        """Store what `change` makes of the value, unless that is None, and return the value that stands.
 
         `change` is called again whenever someone else wrote first.
         """
@@ -130,7 +139,7 @@ class Store(ABC):
         return self.revise(partition, key, attempt)
 
     def revise[T](self, partition: str, key: str, attempt: Callable[[Document | None], tuple[T, bool]]) -> T:
-        """`attempt` may write, on condition of the version, and gives its result and whether it wrote.
+        """Repeat `attempt`, which returns a result and whether it wrote, until its write wins.
 
         To save a read, it first gets the document as this process last saw it. That guess counts only if a
         write proves it right.
@@ -155,10 +164,11 @@ class Store(ABC):
             self._remembered[partition, key] = found or _NOTHING
 
     def this_process(self) -> str | None:
-        """A token by which others can ask whether this process lives, where the store can tell."""
+        """Return a token by which others can ask whether this process lives, where the store can tell."""
         return None
 
     def has_died(self, process: str) -> bool:
+        """Tell whether the process with this token is known to have ended."""
         return False
 
     @abstractmethod
@@ -176,7 +186,7 @@ class Store(ABC):
 
 
 def until_won[T](attempt: Callable[[], T]) -> T:
-    """Repeats a read and a conditional write until nobody else comes between them."""
+    """Repeat a read and a conditional write until nobody else comes between them."""
     for lost in range(_ATTEMPTS):
         try:
             return attempt()

@@ -20,7 +20,9 @@ _SUPERSEDED = "superseded"  # the version of a write that another has already fo
 
 
 class TableStore(Store):
-    """Each write leaves a random stamp, and keeps the last few before it. When the client repeats a request
+    """Keeps the control state in a table of Azure Table Storage.
+
+    Each write leaves a random stamp, and keeps the last few before it. When the client repeats a request
     whose answer was lost, the write collides with itself, and the stamp tells that from a lost race.
 
     A version is those stamps, a space, and the ETag.

@@ -30,6 +30,7 @@ _PROBLEMS_LOGGED = 20
 
 
 def lease_name(name: str) -> str:
+    """Return the name of the lease that keeps two runs of this name from overlapping."""
     return f"run {name}"
 
 
@@ -91,14 +92,14 @@ def _going_on(run: Run) -> Run:
 
 
 def request_cancel(workspace: Workspace, run_id: str) -> Run:
-    """The run stops before its next commit, and keeps what it has committed."""
+    """Ask a run to stop before its next commit. It keeps what it has committed."""
     return workspace.runs.update(
         run_id, lambda run: run if run.finished else replace(run, cancel_requested=True)
     )
 
 
 def concluded(run: Run, totals: Totals, problems: Sequence[Problem], error: BaseException | None) -> Run:
-    """The record of a run that ends now."""
+    """Return the run's record as it ends now."""
     if error is None:
         status = RunStatus.PARTIAL if problems else RunStatus.SUCCEEDED
     elif isinstance(error, TimedOut):
@@ -159,6 +160,7 @@ def end_run(
 
 
 def log_ending(run: Run) -> None:
+    """Write the log line of a run that has ended."""
     shown = ("trigger", "status", "files", "rows", "set_aside", "bad_rows", "duration_seconds")
     fields = {name: value for name, value in run.as_json().items() if name in shown}
     with logging_for(run.id, run.name):
@@ -166,7 +168,7 @@ def log_ending(run: Run) -> None:
 
 
 class Heartbeat:
-    """While this process works on a run, it keeps the run alive and watches for a cancel."""
+    """Keeps a run alive, and watches for a cancel, while this process works on it."""
 
     def __init__(self, workspace: Workspace, run: Run, lease: timedelta = LEASE) -> None:
         self._workspace, self._run, self._lease = workspace, run, lease
@@ -177,12 +179,12 @@ class Heartbeat:
     def __enter__(self) -> RunContext:
         self._logging.enter_context(logging_for(self._run.id, self._run.name))
         context = contextvars.copy_context()
-        self._thread = threading.Thread(target=context.run, args=[self._attend], daemon=True)
+        self._thread = threading.Thread(target=context.run, args=[self._keep_alive], daemon=True)
         self._thread.start()
         until, by_hand = self._run.window_end or self._run.started, self._run.trigger == "command"
-        duty, accepted = self._run.details.get(IDEMPOTENCY_KEY), self._run.details.get(ACCEPTED, ())
+        step_key, accepted = self._run.details.get(IDEMPOTENCY_KEY), self._run.details.get(ACCEPTED, ())
         return RunContext(
-            self._run.id, until, by_hand=by_hand, check=self._check, step_key=duty, accepted=accepted
+            self._run.id, until, by_hand=by_hand, check=self._check, step_key=step_key, accepted=accepted
         )
 
     def __exit__(self, *_: object) -> None:
@@ -194,7 +196,7 @@ class Heartbeat:
         if self._reason:
             raise self._reason
 
-    def _attend(self) -> None:
+    def _keep_alive(self) -> None:
         extended = time.monotonic()
         while not self._ending.wait(min(_POLL_SECONDS, self._lease.total_seconds() / 4)):
             try:

@@ -19,7 +19,7 @@ log = logging.getLogger("lakeload")
 
 @dataclass(frozen=True)
 class Limits:
-    """What a sequence or an orchestrator puts on a run."""
+    """Holds the limits that a sequence or an orchestrator puts on a run."""
 
     lease: timedelta = LEASE
     check: Callable[[], None] = lambda: None  # raises when the run must stop
@@ -32,15 +32,17 @@ _UNLIMITED = Limits()
 
 
 def plan(workspace: Workspace, name: str, run: RunContext) -> list[Unit]:
+    """Split the run's work into units, with retries."""
     return with_retries(workspace, lambda: loader_for_run(workspace, name, run).plan(run))
 
 
 def finish(workspace: Workspace, name: str, run: RunContext) -> list[Problem]:
+    """Do what follows a run's units, with retries, and return what is set aside."""
     return with_retries(workspace, lambda: loader_for_run(workspace, name, run).finish(run))
 
 
 def dry_run(workspace: Workspace, name: str) -> list[Unit]:
-    """What a run would do now. Nothing is written."""
+    """List the units that a run would load now. Nothing is written."""
     workspace.runnable(name)
     return plan(workspace, name, RunContext("dry-run", utc_now(), dry_run=True))
 
@@ -53,30 +55,30 @@ def execute_run(
     failure: BaseException | None = None
     is_enough = False
 
-    def breaks_off() -> bool:
+    def should_stop() -> bool:
         nonlocal is_enough
         is_enough = limits.is_enough()
         return is_enough or limits.is_out_of_time()
 
-    with Heartbeat(workspace, run, limits.lease) as attended:
+    with Heartbeat(workspace, run, limits.lease) as watched:
 
         def check() -> None:
-            attended.check()
+            watched.check()
             limits.check()
 
-        context = replace(attended, check=check)
-        crew = ThreadRunner(workspace, run.name, context, progress, breaks_off)
+        context = replace(watched, check=check)
+        runner = ThreadRunner(workspace, run.name, context, progress, should_stop)
         try:
             units = _kept_plan(run) or plan(workspace, run.name, context)
-            crew.load(units, limits.parallel)
-            if crew.has_broken_off and not is_enough:
+            runner.load(units, limits.parallel)
+            if runner.has_stopped and not is_enough:
                 return _keep_plan(workspace, run, units)
             problems = finish(workspace, run.name, context)
         except (Exception, KeyboardInterrupt) as error:
             failure = error
             if not isinstance(error, LakeloadError | KeyboardInterrupt):
                 log.debug("Run %s met a fault in lakeload", run.id, exc_info=True)
-    ended = with_retries(workspace, lambda: end_run(workspace, run, failure, problems, crew.totals))
+    ended = with_retries(workspace, lambda: end_run(workspace, run, failure, problems, runner.totals))
     if isinstance(failure, ConfigError | KeyboardInterrupt):
         raise failure
     return ended

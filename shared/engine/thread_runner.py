@@ -19,7 +19,7 @@ _SLOT_POLL_SECONDS = 0.25
 
 
 class ThreadRunner:
-    """`breaks_off` is asked after each job that leaves work."""
+    """Loads a run's units on threads. It asks `should_stop` after each job that leaves work."""
 
     def __init__(
         self,
@@ -27,12 +27,12 @@ class ThreadRunner:
         name: str,
         run: RunContext,
         progress: Progress | None = None,
-        breaks_off: Callable[[], bool] = lambda: False,
+        should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         self.workspace, self.name, self.run, self.progress = workspace, name, run, progress
         self.totals = Totals()
-        self.has_broken_off = False
-        self._breaks_off = breaks_off
+        self.has_stopped = False
+        self._should_stop = should_stop
         self._units: Sequence[Unit] = ()
         self._taken = 0
         self._busy: set[int] = set()
@@ -40,7 +40,7 @@ class ThreadRunner:
         self._changed = threading.Condition()
 
     def load(self, units: Sequence[Unit], most_at_once: int | None = None) -> None:
-        """The first failure stops the rest, and is raised once the units under way have ended."""
+        """Load the units. The first failure stops the rest, and is raised once those under way end."""
         self._units = units
         count = min(len(units), most_at_once or loader_for(self.workspace, self.name).parallel)
         self._report()
@@ -57,7 +57,7 @@ class ThreadRunner:
 
     def _work(self) -> None:
         try:
-            while self._taken < len(self._units) and not self.has_broken_off:
+            while self._taken < len(self._units) and not self.has_stopped:
                 self._check()
                 if slot := with_retries(self.workspace, partial(take_slot, self.workspace, self.name)):
                     # The slot before the unit: a unit that others wait for must never wait for a slot.
@@ -74,7 +74,7 @@ class ThreadRunner:
 
     def _take(self) -> int | None:
         with self._changed:
-            if self._taken == len(self._units) or self.has_broken_off:
+            if self._taken == len(self._units) or self.has_stopped:
                 return None
             self._busy.add(self._taken)
             self._taken += 1
@@ -83,11 +83,11 @@ class ThreadRunner:
     def _load(self, index: int) -> None:
         loader = with_retries(self.workspace, partial(loader_for_run, self.workspace, self.name, self.run))
         unit = self._units[index]
-        run = replace(self.run, check=self._check, has_turn=partial(self._has_turn, index))
+        run = replace(self.run, check=self._check, has_turn=partial(self._earlier_units_ended, index))
         for outcome in run_jobs(self.workspace, loader, unit, run):
             with self._changed:
                 self.totals += outcome.totals
-            if (outcome.more or self._taken < len(self._units)) and self._break_off():
+            if (outcome.more or self._taken < len(self._units)) and self._stop_if_asked():
                 break
             if outcome.more:
                 self._report()
@@ -96,17 +96,17 @@ class ThreadRunner:
             self._changed.notify_all()
         self._report()
 
-    def _break_off(self) -> bool:
-        if self._breaks_off():
-            self.has_broken_off = True
-        return self.has_broken_off
+    def _stop_if_asked(self) -> bool:
+        if self._should_stop():
+            self.has_stopped = True
+        return self.has_stopped
 
     def _check(self) -> None:
         if self._failure:
             raise Cancelled("Another part of the run failed")
         self.run.check()
 
-    def _has_turn(self, index: int) -> bool:
+    def _earlier_units_ended(self, index: int) -> bool:
         with self._changed:
             if min(self._busy) == index:
                 return True

@@ -23,7 +23,7 @@ _MOST_TEXT = 2800  # characters; a block in Slack holds 3,000
 
 
 def notify(workspace: Workspace, run: Run, *, whole: bool = True) -> None:
-    """For a run that has ended; one that is not `whole` looked at some files only. Safe to repeat."""
+    """Report an ended run's new failures, once. A run that is not `whole` looked at some files only."""
     own = workspace.config.startable.get(run.name)
     # A step's failure is told by its sequence, unless its pipeline has a webhook of its own.
     webhook = (own and own.on_failure) if run.parent else _webhook(workspace, run.name)
@@ -38,16 +38,20 @@ def notify(workspace: Workspace, run: Run, *, whole: bool = True) -> None:
         known = stored or {"at": "", "told": [], "owed": None}
         if known["at"] >= ended or not (failures or known["told"]):
             return None
-        news = [facts for subject, facts in failures.items() if subject not in known["told"]]
+        new_failures = [facts for subject, facts in failures.items() if subject not in known["told"]]
         standing = failures.keys() | (set() if saw_all else set(known["told"]) - cured)
-        return {"at": ended, "told": sorted(standing), "owed": _notice(run, news) if news else known["owed"]}
+        return {
+            "at": ended,
+            "told": sorted(standing),
+            "owed": _notice(run, new_failures) if new_failures else known["owed"],
+        }
 
     if (workspace.store.update(_PARTITION, run.name, note) or {}).get("owed"):
         _deliver(workspace, run.name)
 
 
-def deliver_owed(workspace: Workspace) -> None:
-    """What a webhook could not take at the time."""
+def deliver_pending(workspace: Workspace) -> None:
+    """Send the messages that a webhook could not take at the time."""
     for found in workspace.store.scan(_PARTITION):
         if found.value["owed"]:
             _deliver(workspace, found.key)
@@ -55,10 +59,10 @@ def deliver_owed(workspace: Workspace) -> None:
 
 def _deliver(workspace: Workspace, name: str) -> None:
     webhook, store = _webhook(workspace, name), workspace.store
-    turn = webhook and workspace.leases.acquire(f"notice {name}", str(new_id()), timedelta(minutes=1))
-    if not (webhook and turn):
+    lease = webhook and workspace.leases.acquire(f"notice {name}", str(new_id()), timedelta(minutes=1))
+    if not (webhook and lease):
         return
-    with turn:
+    with lease:
         if not (found := store.get(_PARTITION, name)) or not (facts := found.value["owed"]):
             return
         settled: Value = {"owed": None}
@@ -96,15 +100,15 @@ def _failures(run: Run) -> dict[str, Value]:
     return steps or files or {run.status.value: {"error": run.error_summary}}
 
 
-def _notice(run: Run, news: list[Value]) -> Value:
+def _notice(run: Run, new_failures: list[Value]) -> Value:
     """It holds summaries only, since a reason may quote a row."""
-    errors = redact("\n".join(each["error"] for each in news))[:_MOST_TEXT]
+    errors = redact("\n".join(each["error"] for each in new_failures))[:_MOST_TEXT]
     return {
         "name": run.name,
         "run": run.id,
         "status": run.status.value,
-        "pipeline": news[0].get("pipeline", run.name),
-        "step": news[0].get("step", run.step),
+        "pipeline": new_failures[0].get("pipeline", run.name),
+        "step": new_failures[0].get("step", run.step),
         "error": f"{errors}\nFor the whole message: `lakeload status {run.name}`",
         "finished": run.finished and run.finished.isoformat(),
     }

@@ -20,6 +20,8 @@ _invocation: ContextVar[Context | None] = ContextVar("invocation", default=None)
 
 
 class AppWorkspace:
+    """Opens the app's workspace at first use, and shares it between invocations."""
+
     def __init__(self, app_directory: Path) -> None:
         self._path = app_directory / (os.environ.get(CONFIG_SETTING) or "pipelines.yaml")
         self._workspace: Workspace | None = None
@@ -29,14 +31,14 @@ class AppWorkspace:
             logging.getLogger(sdk).setLevel(logging.WARNING)
 
     def __call__(self) -> Workspace:
-        """Raises ConfigError for as long as the configuration is wrong."""
+        """Return the workspace. Raises ConfigError for as long as the configuration is wrong."""
         with self._lock:
             self._workspace = self._workspace or Workspace.open(self._path)
             return self._workspace
 
     @contextmanager
     def invocation(self, context: Context | None = None) -> Iterator[Workspace]:
-        """The host logs whatever a function raises, and an error or its cause may hold a secret or a row.
+        """Give a function the workspace, and strip secrets and rows from its errors, which the host logs.
 
         Without the `context`, it drops the lines that the function's other threads log.
         """

@@ -17,7 +17,7 @@ lazy from shared.engine.workspace import Workspace
 
 @dataclass(frozen=True)
 class BlobSource:
-    """A storage connection that an `on_arrival` pipeline reads."""
+    """Describes a storage connection that an `on_arrival` pipeline reads."""
 
     name: str  # fit for a function's name
     account: str  # the trigger's client knows it only for the usual host names
@@ -26,17 +26,18 @@ class BlobSource:
 
 
 def on_queue(queue: str) -> dict[str, Any]:
-    """The arguments of a trigger on one of the app's queues."""
+    """Return the arguments of a trigger on one of the app's queues."""
     name, connection = queue_name(queue, os.environ), queue_connection(os.environ)
     return {"arg_name": "message", "queue_name": name, "connection": connection}
 
 
 def text_of(message: QueueMessage) -> str:
+    """Decode a queue message's body."""
     return message.get_body().decode(errors="replace")
 
 
 def blob_sources(open_workspace: Callable[[], Workspace]) -> list[BlobSource]:
-    """A wrong configuration gives none, so that the app still starts and its timer logs the fault."""
+    """List the connections with a blob trigger; none if the configuration is wrong, so the app starts."""
     try:
         workspace = open_workspace()
     except ConfigError:

@@ -15,8 +15,10 @@ def _start(workspace: Workspace, name: str) -> Run:
 
 
 def serve(request: func.HttpRequest, workspace: AppWorkspace) -> func.HttpResponse:
+    """Answer a request of the Functions runtime."""
     return as_response(respond(Request(request.method, request.url, request.get_body()), workspace, _start))
 
 
 def as_response(reply: Reply) -> func.HttpResponse:
+    """Convert a reply to the runtime's type."""
     return func.HttpResponse(reply.body, status_code=reply.status, headers=reply.headers)

@@ -10,18 +10,18 @@ from azure.durable_functions import (
     OrchestrationRuntimeStatus,
 )
 
-ORCHESTRATOR, ACTIVITY = "conduct", "take_turn"
+ORCHESTRATOR, ACTIVITY = "conduct", "take_turn"  # deployed names, which instances in the task hub use
 _WAIT_AFTER_FAULT = 60  # seconds
 _KEPT = timedelta(days=1)  # far longer than a repeat of the message that started it can take
 
 
 def orchestrate(context: DurableOrchestrationContext) -> Generator[Any, Any]:
-    """One turn and one timer, and then it begins anew, so that its history never grows."""
+    """Run one activity and one timer, then continue as new, so that the history never grows."""
     driving = context.get_input(dict)
-    turn = context.call_activity(ACTIVITY, driving | {"now": context.current_utc_datetime.timestamp()})
+    activity = context.call_activity(ACTIVITY, driving | {"now": context.current_utc_datetime.timestamp()})
     try:
-        coming = yield turn
-    except Exception:  # storage is down, or the worker was stopped: the next turn counts that, and gives up
+        coming = yield activity
+    except Exception:  # storage is down, or the worker was stopped: the next activity counts the death
         coming = {"run": driving["run"], "wait": _WAIT_AFTER_FAULT}
     if coming["run"] is None:
         return
@@ -31,12 +31,12 @@ def orchestrate(context: DurableOrchestrationContext) -> Generator[Any, Any]:
 
 
 async def start_once(client: DurableOrchestrationClient, instance: str, driving: dict[str, Any]) -> None:
-    """Two callers may both find none. The host then starts one, or refuses the second, which is retried."""
+    """Start the instance unless it exists. If two callers race, the host starts only one."""
     if (await client.get_status(instance)).runtime_status is None:
         await client.start_new(ORCHESTRATOR, instance, driving)
 
 
 async def purge_ended(client: DurableOrchestrationClient) -> None:
-    """Durable keeps an instance for ever. The run log has all that it did."""
+    """Delete old ended instances, which Durable would keep for ever. The run log has all they did."""
     ended = [OrchestrationRuntimeStatus(name) for name in ("Completed", "Failed", "Terminated")]
     await client.purge_instance_history_by(datetime.fromtimestamp(0, UTC), datetime.now(UTC) - _KEPT, ended)

@@ -10,8 +10,8 @@ from shared.engine.lifecycle import begin_run
 from shared.engine.runner import execute_run
 from shared.engine.thread_runner import Progress
 from shared.engine.workspace import Workspace
-from shared.triggers.start import NO_WAIT, conducted_fields
-lazy from shared.triggers.orchestration.driver import conduct
+from shared.triggers.start import NO_WAIT, orchestration_fields
+lazy from shared.triggers.orchestration.driver import orchestrate_locally
 
 
 def run_pipeline(
@@ -22,7 +22,7 @@ def run_pipeline(
     until: datetime | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Return the finished run, failed or not. A ConfigError is logged like any failure, and raised too."""
+    """Run a pipeline, and return the finished run, failed or not. A ConfigError is logged and raised."""
     workspace.runnable(name)
     run = begin_local_run(workspace, name, trigger, waits=False, until=until)
     return next(run_to_end(workspace, run, progress))
@@ -31,8 +31,8 @@ def run_pipeline(
 def begin_local_run(
     workspace: Workspace, name: str, trigger: str = "command", *, waits: bool = True, **options: Any
 ) -> Run:
-    """Unless it `waits`, a pipeline loads whatever its `until` says. `options` go to `begin_run`."""
-    fields = conducted_fields(workspace, name)
+    """Begin a run in this process. Unless it `waits`, it ignores `until`. `options` go to `begin_run`."""
+    fields = orchestration_fields(workspace, name)
     if not waits and name in workspace.config.sequences:
         fields |= {"details": {NO_WAIT: True}}
     elif not waits:
@@ -41,10 +41,10 @@ def begin_local_run(
 
 
 def run_to_end(workspace: Workspace, run: Run, progress: Progress | None = None) -> Iterator[Run]:
-    """The run once it has ended and, if its pipeline keeps watching, each that follows."""
+    """Execute a run and yield it; then, if its pipeline keeps watching, each that follows."""
     if run.status is RunStatus.SKIPPED:
         yield run
-    elif run.is_conducted:
-        yield from conduct(workspace, run, progress)
+    elif run.is_orchestrated:
+        yield from orchestrate_locally(workspace, run, progress)
     else:
         yield execute_run(workspace, run, progress)

@@ -14,45 +14,47 @@ _PATHS_BYTES = 40_000  # a message holds 64 KiB, which is 48 KiB before base64
 
 
 class UnreadableMessage(LakeloadError):
-    """It is kept as a poison message, since a later lakeload may read it."""
+    """Marks a message to keep as poison, since a later lakeload may read it."""
 
 
 class Message(msgspec.Struct, frozen=True, tag_field="type"):
-    pass
+    """Gives each of lakeload's messages its `type` field."""
 
 
 class WorkOnRun(Message, frozen=True, tag="run"):
-    """Do whatever this run needs next."""
+    """Asks a worker to do whatever this run needs next."""
 
     run: str
     waits: int = 0  # how often in a row it has been put back
 
 
-class ConductRun(Message, frozen=True, tag="flow"):
-    """Start an orchestrator for this sequence or wait. It takes over from any with a lower number."""
+class OrchestrateRun(Message, frozen=True, tag="flow"):
+    """Starts an orchestrator for this sequence or wait. It takes over from any with a lower number."""
 
     run: str
     driver: int
 
 
 class Ping(Message, frozen=True, tag="ping"):
-    """Show that the queue's trigger works."""
+    """Tests that the queue's trigger works."""
 
     id: int
 
 
 class Prune(Message, frozen=True, tag="prune"):
-    """Delete old runs from the log."""
+    """Asks a worker to delete old runs from the log."""
 
 
 class BlobArrived(Message, frozen=True, tag="blob"):
+    """Announces one blob."""
+
     account: str
     container: str
     path: str
 
 
 class FilesWaiting(Message, frozen=True, tag="files"):
-    """Files that were put back, for one pipeline."""
+    """Lists files that were put back, for one pipeline."""
 
     pipeline: str
     paths: tuple[str, ...]
@@ -60,13 +62,14 @@ class FilesWaiting(Message, frozen=True, tag="files"):
 
 
 def encode(message: Message) -> str:
+    """Return the message as it goes on a queue."""
     return base64.b64encode(
         msgspec.json.encode({"lakeload": FORMAT, **msgspec.to_builtins(message)})
     ).decode()
 
 
 def read_json(text: str) -> Any:
-    """Plain or in base64: Event Grid has been seen to send both."""
+    """Parse JSON, plain or in base64: Event Grid has been seen to send both."""
     try:
         return json.loads(text if text.lstrip().startswith(("{", "[")) else base64.b64decode(text))
     except ValueError, RecursionError:
@@ -74,7 +77,7 @@ def read_json(text: str) -> Any:
 
 
 def own_message(data: Any) -> Message | None:
-    """None if it does not claim to be lakeload's."""
+    """Convert JSON to one of lakeload's messages; None if it does not claim to be one."""
     if not isinstance(data, dict) or "lakeload" not in data:
         return None
     if data["lakeload"] != FORMAT:
@@ -83,13 +86,13 @@ def own_message(data: Any) -> Message | None:
             "upgrade lakeload, then retry it"
         )
     try:
-        return msgspec.convert(data, WorkOnRun | ConductRun | Ping | Prune | BlobArrived | FilesWaiting)
+        return msgspec.convert(data, WorkOnRun | OrchestrateRun | Ping | Prune | BlobArrived | FilesWaiting)
     except msgspec.ValidationError as error:
         raise UnreadableMessage(f"It is no message that this lakeload knows: {error}") from None
 
 
 def files_waiting(pipeline: str, paths: Sequence[str], waits: int = 0) -> Iterator[FilesWaiting]:
-    """As few messages as will hold the paths."""
+    """Yield as few messages as will hold the paths."""
     if len(paths) > 1 and len(json.dumps(paths)) > _PATHS_BYTES:
         yield from files_waiting(pipeline, paths[: len(paths) // 2], waits)
         yield from files_waiting(pipeline, paths[len(paths) // 2 :], waits)

@@ -21,6 +21,8 @@ _PARTITION = "poison"
 
 @dataclass(frozen=True)
 class PoisonMessage:
+    """Describes a stored message that could not be handled."""
+
     id: str
     queue: str  # where a retry sends it
     since: datetime
@@ -32,7 +34,7 @@ class PoisonMessage:
 def record_poison(
     workspace: Workspace, queue: str, text: str, reason: str, subject: str, pipeline: str | None = None
 ) -> None:
-    """The same text is kept once."""
+    """Store and log a message that could not be handled. The same text is kept once."""
     id = text_hash(queue, text)[:12]
     shown = {"queue": queue, "reason": reason[:1000], "subject": subject, "pipeline": pipeline}
     workspace.store.put(_PARTITION, id, {**shown, "since": utc_now().isoformat(), "text": text})
@@ -40,7 +42,7 @@ def record_poison(
 
 
 def list_poison(workspace: Workspace) -> list[PoisonMessage]:
-    """Oldest first."""
+    """List the poison messages, oldest first."""
     return sorted(map(_shown, workspace.store.scan(_PARTITION)), key=lambda each: each.since)
 
 

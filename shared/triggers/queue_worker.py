@@ -1,4 +1,4 @@
-"""The runs queue. Each message is one worker's shift on a run; a large plan calls more workers in."""
+"""The runs queue. Each message starts one worker on a run; a large plan sends messages for more."""
 
 import threading
 import time
@@ -21,24 +21,25 @@ from shared.triggers.messages import Ping, Prune, UnreadableMessage, WorkOnRun, 
 from shared.triggers.pings import answer
 from shared.triggers.poison import HOST_GAVE_UP, record_poison
 from shared.triggers.queues import HANDLER_SECONDS, RUNS, back_off
-from shared.triggers.start import QUEUED_LEASE, hand_over, is_fresh
+from shared.triggers.start import QUEUED_LEASE, enqueue_run, is_fresh
 from shared.triggers.task_store import PLAN, Tasks, TaskStore, clear_ended_tasks
 
-_LONGEST_WAIT_FOR_TURN = 4  # seconds
-_TURN_POLL_SECONDS = 0.2
+_LONGEST_WAIT_FOR_SLOT = 4  # seconds
+_ORDER_POLL_SECONDS = 0.2
 _BRIEF_SECONDS = 0.25  # a run that ends sooner goes from queued to its result, which saves a write
 
 
-class _GiveWay(Exception):
+class _EarlierUnitIdle(Exception):
     """The unit waits for an earlier one that nobody is loading."""
 
 
 def handle_run_message(workspace: Workspace, text: str) -> None:
+    """Do what a message of the runs queue asks, or store it as poison if it cannot be read."""
     try:
         match own_message(read_json(text)):
             case WorkOnRun(run_id, waits):
                 if run := workspace.runs.get(run_id):
-                    _Shift(workspace, run).work(waits)
+                    _Worker(workspace, run).work(waits)
             case Ping() as ping:
                 answer(workspace, ping)
             case Prune():
@@ -51,7 +52,7 @@ def handle_run_message(workspace: Workspace, text: str) -> None:
 
 
 def record_failed_run_message(workspace: Workspace, text: str) -> None:
-    """For a message that the host has given up on."""
+    """Store as poison a message that the host has given up on."""
     run = None
     with suppress(UnreadableMessage):
         if isinstance(message := own_message(read_json(text)), WorkOnRun):
@@ -60,15 +61,16 @@ def record_failed_run_message(workspace: Workspace, text: str) -> None:
     record_poison(workspace, RUNS, text, HOST_GAVE_UP, subject, name)
 
 
-class _Shift:
-    """A worker with nothing to do just leaves: if those at work die, the timer finds the run silent."""
+class _Worker:
+    """Does a run's tasks, and leaves when none is free: if the others die, the timer finds the run silent."""
 
     def __init__(self, workspace: Workspace, run: Run) -> None:
-        self.workspace, self.run, self.board = workspace, run, TaskStore(workspace, run.id)
+        self.workspace, self.run, self.task_store = workspace, run, TaskStore(workspace, run.id)
         self.deadline = time.monotonic() + HANDLER_SECONDS
         self.loaded = Totals()  # of the task in hand
 
     def work(self, waits: int) -> None:
+        """Take a slot and do tasks until none is free or the time is up; with no slot, try again later."""
         workspace = self.workspace
         try:
             if not is_fresh(self.run):
@@ -90,13 +92,13 @@ class _Shift:
                 return self._stop(reason)
             if self.run.finished:
                 return None
-            tasks = self.board.read()
+            tasks = self.task_store.read()
             if tasks.failure:
                 self._stop(LakeloadError(tasks.failure, summary=tasks.failure_summary))
             elif out_of_time:
-                self._call_workers(tasks, len(self.board.at_work(tasks)), at_least=1)
-        elif not self.board.at_work(self.board.read()):
-            hand_over(workspace, self.run, back_off(waits, _LONGEST_WAIT_FOR_TURN), waits + 1)
+                self._enqueue_workers(tasks, len(self.task_store.at_work(tasks)), at_least=1)
+        elif not self.task_store.at_work(self.task_store.read()):
+            enqueue_run(workspace, self.run, back_off(waits, _LONGEST_WAIT_FOR_SLOT), waits + 1)
         return None
 
     @contextmanager
@@ -119,7 +121,7 @@ class _Shift:
     def _do_tasks(self, slot: Lease, context: RunContext) -> bool:
         """Whether it left work that it could have done."""
         while True:
-            task, tasks = self.board.take(slot)
+            task, tasks = self.task_store.take(slot)
             if task is None:
                 return False
             self.loaded, done, failure = Totals(), False, None
@@ -127,7 +129,7 @@ class _Shift:
                 if task == tasks.count:
                     return self._finish(context, tasks)
                 done = self._plan(slot, context) if task == PLAN else self._load(task, tasks, context)
-            except _GiveWay:
+            except _EarlierUnitIdle:
                 pass
             except Cancelled:
                 raise
@@ -135,7 +137,7 @@ class _Shift:
                 failure = describe_error(error)
             finally:
                 if not self.run.finished:
-                    self.board.release(task, slot, self.loaded, done=done, failure=failure)
+                    self.task_store.release(task, slot, self.loaded, done=done, failure=failure)
             if self._is_over(slot):
                 return True
 
@@ -145,22 +147,22 @@ class _Shift:
     def _plan(self, slot: Lease, context: RunContext) -> bool:
         workspace, name = self.workspace, self.run.name
         begun = with_retries(workspace, lambda: workspace.runs.get(self.run.id))
-        if begun is None or begun.finished:  # and its board was cleared, since this shift began
+        if begun is None or begun.finished:  # and its tasks were cleared, since this worker began
             raise Cancelled("It has ended")
         units = plan(workspace, name, context)
         staying = None if self._is_over(slot) else slot
         tasks = with_retries(
-            workspace, lambda: self.board.post(units, loader_for(workspace, name).parallel, staying)
+            workspace, lambda: self.task_store.save_plan(units, loader_for(workspace, name).parallel, staying)
         )
         with suppress(LakeloadError):  # this worker can do it all
-            self._call_workers(tasks, at_work=1)
+            self._enqueue_workers(tasks, at_work=1)
         return True
 
     def _load(self, index: int, tasks: Tasks, context: RunContext) -> bool:
         """Whether the unit is drained."""
-        if (unit := with_retries(self.workspace, lambda: self.board.unit(tasks, index))) is None:
+        if (unit := with_retries(self.workspace, lambda: self.task_store.unit(tasks, index))) is None:
             raise Cancelled("It has ended")
-        context = replace(context, has_turn=partial(self._has_turn, index, context))
+        context = replace(context, has_turn=partial(self._earlier_units_ended, index, context))
         loader = with_retries(self.workspace, lambda: loader_for_run(self.workspace, self.run.name, context))
         for outcome in run_jobs(self.workspace, loader, unit, context):
             self.loaded += outcome.totals
@@ -168,15 +170,15 @@ class _Shift:
                 return False
         return True
 
-    def _has_turn(self, index: int, context: RunContext) -> bool:
-        tasks = self.board.read()
+    def _earlier_units_ended(self, index: int, context: RunContext) -> bool:
+        tasks = self.task_store.read()
         earlier = {task for task in map(int, tasks.taken) if task < index}
         if not earlier:
             return True
-        if earlier - self.board.at_work(tasks):
-            raise _GiveWay
+        if earlier - self.task_store.at_work(tasks):
+            raise _EarlierUnitIdle
         context.check()
-        time.sleep(_TURN_POLL_SECONDS)
+        time.sleep(_ORDER_POLL_SECONDS)
         return False
 
     def _finish(self, context: RunContext, tasks: Tasks) -> bool:
@@ -184,16 +186,16 @@ class _Shift:
         self.run = with_retries(
             self.workspace, lambda: end_run(self.workspace, self.run, None, problems, tasks.totals)
         )
-        self.board.clear()
+        self.task_store.clear()
         return False
 
-    def _call_workers(self, tasks: Tasks, at_work: int, at_least: int = 0) -> None:
+    def _enqueue_workers(self, tasks: Tasks, at_work: int, at_least: int = 0) -> None:
         for _ in range(max(min(tasks.units_left, tasks.parallel) - at_work, at_least)):
-            hand_over(self.workspace, self.run)
+            enqueue_run(self.workspace, self.run)
 
     def _stop(self, reason: Exception | None) -> None:
         """The last worker to leave ends the run, so that its totals take in every commit."""
-        tasks = self.board.read()
-        if not self.board.at_work(tasks):
+        tasks = self.task_store.read()
+        if not self.task_store.at_work(tasks):
             end_run(self.workspace, self.run, reason, counted=tasks.totals)
-            self.board.clear()
+            self.task_store.clear()

@@ -1,4 +1,4 @@
-"""How long a queue's handler works, and how long what it puts back waits."""
+"""The app's queues: their names, their clients, and the time limits of their handlers."""
 
 import math
 import time
@@ -20,7 +20,7 @@ HANDLER_SECONDS = 300.0  # then it takes nothing new: a platform update leaves a
 
 
 def back_off(waits: int, longest: int) -> timedelta:
-    """Until the next multiple of a doubling step, so that what waits comes back together."""
+    """Return the wait until the next multiple of a doubling step, so what waits comes back together."""
     step = min(2 ** min(abs(waits), 20), longest)
     return timedelta(seconds=math.ceil(step - time.time() % step))
 
@@ -40,16 +40,18 @@ _REQUESTS_AT_ONCE = 6
 
 
 def queue_name(queue: str, settings: Mapping[str, str]) -> str:
-    """By default `lakeload-runs`, `lakeload-arrivals` and so on."""
+    """Return a queue's whole name: by default `lakeload-runs`, `lakeload-arrivals` and so on."""
     return f"{name_prefix(settings)}-{queue}"
 
 
 def queue_connection(settings: Mapping[str, str]) -> str:
-    """The setting that names the queues' account. A trigger can be bound to a setting only."""
+    """Return the setting that names the queues' account. A trigger can be bound to a setting only."""
     return STATE_SETTING if StorageAccount.from_setting(STATE_SETTING, settings) else HOST_STORAGE_SETTING
 
 
 def open_queue(workspace: Workspace, queue: str) -> Queue:
+    """Return the workspace's client for one of the app's queues."""
+
     def make() -> Queue:
         if (account := _account(workspace)) is None:
             raise ConfigError(f"There is no storage account for the queues; set {HOST_STORAGE_SETTING}")
@@ -59,7 +61,7 @@ def open_queue(workspace: Workspace, queue: str) -> Queue:
 
 
 def queue_depth(workspace: Workspace) -> dict[str, int]:
-    """About how many messages wait or are being handled, in RUNS and in ARRIVALS. Empty when embedded."""
+    """Count roughly the messages in RUNS and in ARRIVALS. Empty when embedded."""
     if _account(workspace) is None:
         return {}
     return {queue: open_queue(workspace, queue).depth() for queue in (RUNS, ARRIVALS)}
@@ -71,7 +73,7 @@ def _account(workspace: Workspace) -> StorageAccount | None:
 
 
 class Queue:
-    """It is created when first written to."""
+    """Sends and receives the messages of a storage queue, which it creates at the first send."""
 
     def __init__(self, account: StorageAccount, name: str) -> None:
         self._client = account.queue_service().get_queue_client(name)
@@ -80,7 +82,7 @@ class Queue:
         self._deleters = ThreadPoolExecutor(_REQUESTS_AT_ONCE, "lakeload-delete")
 
     def send(self, text: str, delay: timedelta = timedelta(), life: timedelta | None = None) -> None:
-        """Without a `life`, the message never expires."""
+        """Send a message. Without a `life`, it never expires."""
         hidden, seconds = round(delay.total_seconds()), round(life.total_seconds()) if life else -1
         with self._errors():
             with suppress(ResourceNotFoundError):
@@ -91,7 +93,7 @@ class Queue:
             self._client.send_message(text, visibility_timeout=hidden, time_to_live=seconds)
 
     def receive(self, most: int, hidden_for: timedelta) -> list[QueueMessage]:
-        """Up to `most` messages, which come back after `hidden_for` unless they are deleted."""
+        """Take up to `most` messages, which come back after `hidden_for` unless they are deleted."""
         # One page after another: requests side by side would race for the messages at the head.
         with self._errors(), suppress(ResourceNotFoundError):
             seconds = round(hidden_for.total_seconds())
@@ -107,6 +109,8 @@ class Queue:
         return []
 
     def delete(self, messages: Sequence[QueueMessage]) -> None:
+        """Delete received messages, except those that another worker has received since."""
+
         def delete(message: QueueMessage) -> None:
             try:
                 self._client.delete_message(message)
@@ -118,6 +122,7 @@ class Queue:
             list(self._deleters.map(delete, messages))
 
     def depth(self) -> int:
+        """Count roughly the messages that wait or are being handled."""
         with self._errors(), suppress(ResourceNotFoundError):
             return self._client.get_queue_properties().approximate_message_count or 0
         return 0

@@ -1,4 +1,4 @@
-"""Begins a run and hands it to the queue: the one way in for the timer and for HTTP."""
+"""Begins a run and puts it on the queue: the one way in for the timer and for HTTP."""
 
 import logging
 import time
@@ -13,7 +13,7 @@ from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus
 from shared.engine.lifecycle import begin_run, extend_run
 from shared.engine.workspace import Workspace
-from shared.triggers.messages import ConductRun, WorkOnRun, encode
+from shared.triggers.messages import OrchestrateRun, WorkOnRun, encode
 from shared.triggers.queues import FLOWS, RUNS, open_queue
 
 log = logging.getLogger("lakeload")
@@ -26,8 +26,8 @@ _SILENCE = timedelta(minutes=2)  # outlasts a dead worker's slot
 _VIA_QUEUE = {"via": "queue"}
 
 
-def conducted_fields(workspace: Workspace, name: str) -> dict[str, Any]:
-    """The fields that make a new Run a sequence's or a wait's; none for a plain load."""
+def orchestration_fields(workspace: Workspace, name: str) -> dict[str, Any]:
+    """Return the fields that make a new Run a sequence's or a wait's; none for a plain load."""
     if name in workspace.config.sequences:
         return {"kind": "sequence"}
     return {"step": WAIT} if workspace.runnable(name).until else {}
@@ -42,11 +42,11 @@ def start(
     run_id: str | None = None,
     **fields: Any,
 ) -> Run:
-    """Returns at once, with the new run or the one that is under way. Given a `run_id`, it is safe to repeat.
+    """Queue a run, and return it or the one under way. Given a `run_id`, it is safe to repeat.
 
     `fields` go to `begin_run`.
     """
-    fields |= conducted_fields(workspace, name)
+    fields |= orchestration_fields(workspace, name)
     open_queue(workspace, RUNS)
     fields |= {"status": RunStatus.QUEUED, "details": fields.get("details", {}) | _VIA_QUEUE}
     for attempt in range(6):
@@ -76,8 +76,8 @@ def start(
     raise TransientError(f"Another run of {name} is being started; try again in a minute")
 
 
-def hand_over(workspace: Workspace, run: Run, delay: timedelta = timedelta(), waits: int = 0) -> None:
-    """The long lease comes last, so a run whose message could not be sent stays silent."""
+def enqueue_run(workspace: Workspace, run: Run, delay: timedelta = timedelta(), waits: int = 0) -> None:
+    """Send a message for the run, then extend its lease: if the send fails, the run stays silent."""
     _send(workspace, run, delay, waits)
     with suppress(Cancelled):  # whoever gets the message ends it
         extend_run(workspace, run, QUEUED_LEASE + delay)
@@ -95,19 +95,19 @@ def _send_first(workspace: Workspace, run: Run) -> None:
 
 def _send(workspace: Workspace, run: Run, delay: timedelta = timedelta(), waits: int = 0) -> None:
     queue, message = (
-        (FLOWS, ConductRun(run.id, new_id())) if run.is_conducted else (RUNS, WorkOnRun(run.id, waits))
+        (FLOWS, OrchestrateRun(run.id, new_id())) if run.is_orchestrated else (RUNS, WorkOnRun(run.id, waits))
     )
     open_queue(workspace, queue).send(encode(message), delay)
 
 
 def is_fresh(run: Run) -> bool:
-    """Whether it goes on, and was kept alive so lately that a worker need not do so before it begins."""
+    """Tell whether the run goes on, and was kept alive so lately that a worker need not do so first."""
     lately = utc_now() + QUEUED_LEASE - _SILENCE / 4
     return not (run.finished or run.cancel_requested) and run.expires is not None and run.expires > lately
 
 
 def silent_runs(workspace: Workspace, now: datetime) -> list[Run]:
-    """The queue's runs that nobody has worked on lately: their message or their worker may be lost."""
+    """List the queue's runs that nobody has worked on lately: their message or worker may be lost."""
     return [
         run
         for run in workspace.runs.unfinished(abandoned=True)

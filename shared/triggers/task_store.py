@@ -27,11 +27,13 @@ DIED_TOO_OFTEN = (
     "use a larger instance, or raise functionTimeout in host.json"
 )
 
-_BOARDS, _UNITS = "boards", "units"
+_TASKS, _UNITS = "boards", "units"
 
 
 @dataclass
 class Tasks:
+    """Records which of a run's tasks are taken, and what they have committed."""
+
     plan: str | None = None  # names the stored units, since two workers may both have planned
     count: int = 0
     only: Value | None = None  # the unit of a plan that has one, kept here to save requests
@@ -46,33 +48,36 @@ class Tasks:
 
     @property
     def totals(self) -> Totals:
+        """Return what the released tasks have committed."""
         return Totals(*self.counted)
 
     @property
     def units_left(self) -> int:
+        """Count the units that are not done."""
         return len(self.taken) + max(self.count - self.next, 0)
 
 
 class TaskStore:
-    """One worker's view. It remembers what it last wrote, since most runs have no other worker."""
+    """Reads and changes a run's tasks for one worker. It remembers its last write, to save reads."""
 
     def __init__(self, workspace: Workspace, run_id: str) -> None:
         self._store, self._leases, self._run_id = workspace.store, workspace.leases, run_id
         self._written: Document | None = None
-        self._posted: Tasks | None = None  # if the write that posted the plan also took its only unit
+        self._planned: Tasks | None = None  # if the write that saved the plan also took its only unit
 
     def read(self) -> Tasks:
-        return _tasks(self._store.get(_BOARDS, self._run_id))
+        """Return the tasks as stored now."""
+        return _tasks(self._store.get(_TASKS, self._run_id))
 
     def at_work(self, tasks: Tasks) -> set[int]:
-        """The tasks whose workers live."""
+        """Return the tasks whose workers live."""
         return {int(task) for task, by in tasks.taken.items() if by and self._leases.holder(by[0]) == by[1]}
 
     def take(self, slot: Lease) -> tuple[int | None, Tasks]:
-        """The earliest task that can be done now."""
-        if posted := self._posted:
-            self._posted = None
-            return 0, posted
+        """Take the earliest task that can be done now, if any."""
+        if planned := self._planned:
+            self._planned = None
+            return 0, planned
         chosen: int | None = None
 
         def take(tasks: Tasks) -> None:
@@ -97,27 +102,27 @@ class TaskStore:
         tasks = self._change(take, create=True)
         return chosen, tasks
 
-    def post(self, units: Sequence[Unit], parallel: int, staying: Lease | None = None) -> Tasks:
-        """End the planning. The first plan stands. `staying` is the slot of a planner that will go on."""
+    def save_plan(self, units: Sequence[Unit], parallel: int, staying: Lease | None = None) -> Tasks:
+        """Store the units. The first plan stands. `staying` is the slot of a planner that will go on."""
         plan, only = str(new_id()), _packed(units[0]) if len(units) == 1 else None
         if not only:
             self._store.put_many(_UNITS, {self._key(plan, n): _packed(unit) for n, unit in enumerate(units)})
 
         mine = {"0": [staying.name, staying.holder]} if only and staying else None
 
-        def post(tasks: Tasks) -> None:
+        def save_plan(tasks: Tasks) -> None:
             if tasks.plan is None:
                 tasks.plan, tasks.count, tasks.parallel, tasks.taken = plan, len(units), parallel, {}
                 tasks.only = only
                 if mine:
                     tasks.next, tasks.taken = 1, {**mine}
 
-        tasks = self._change(post)
-        self._posted = tasks if tasks.taken == mine and not tasks.failure else None
+        tasks = self._change(save_plan)
+        self._planned = tasks if tasks.taken == mine and not tasks.failure else None
         return tasks
 
     def unit(self, tasks: Tasks, index: int) -> Unit | None:
-        """None once the run has ended."""
+        """Return a unit of the plan, or None once the run has ended."""
         if tasks.only:
             return _unpacked(tasks.only)
         found = self._store.get(_UNITS, self._key(tasks.plan, index))
@@ -126,6 +131,8 @@ class TaskStore:
     def release(
         self, task: int, slot: Lease, totals: Totals, *, done: bool, failure: ErrorText | None = None
     ) -> None:
+        """Add a task's totals and failure, and mark it done or give it back."""
+
         def release(tasks: Tasks) -> None:
             tasks.counted = list(asdict(tasks.totals + totals).values())
             if failure and not tasks.failure:
@@ -135,10 +142,11 @@ class TaskStore:
             elif tasks.taken.get(str(task)) == [slot.name, slot.holder]:
                 tasks.taken[str(task)] = None
 
-        if not (task == PLAN and done):  # posting the plan has released it
+        if not (task == PLAN and done):  # saving the plan has released it
             self._change(release)
 
     def clear(self) -> None:
+        """Delete the run's tasks and units."""
         tasks, self._written = _tasks(self._written), None
         # A planner that died may have stored units of its own.
         stored = tasks.plan is None or tasks.count > 1 or tasks.deaths
@@ -146,7 +154,7 @@ class TaskStore:
         with suppress(LostRace):  # another worker is clearing it
             for page in batched(keys, MAX_WRITES):
                 self._store.commit(_UNITS, [Write(key, None) for key in page])
-            self._store.delete(_BOARDS, self._run_id)
+            self._store.delete(_TASKS, self._run_id)
 
     def _change(self, change: Callable[[Tasks], None], *, create: bool = False) -> Tasks:
         def attempt(found: Document | None) -> tuple[Tasks, bool]:
@@ -155,7 +163,7 @@ class TaskStore:
                 change(tasks)
             if changed := tasks != _tasks(found):
                 version = found.version if found else ABSENT
-                self._written = self._store.replace(_BOARDS, self._run_id, asdict(tasks), version)
+                self._written = self._store.replace(_TASKS, self._run_id, asdict(tasks), version)
             return tasks, changed
 
         # A guess at what is stored counts only if a write proves it right.
@@ -164,15 +172,15 @@ class TaskStore:
                 tasks, changed = attempt(self._written)
                 if changed:
                     return tasks
-        return until_won(lambda: attempt(self._store.get(_BOARDS, self._run_id)))[0]
+        return until_won(lambda: attempt(self._store.get(_TASKS, self._run_id)))[0]
 
     def _key(self, plan: str | None, index: int) -> str:
         return f"{self._run_id}.{plan}.{index}"
 
 
 def clear_ended_tasks(workspace: Workspace) -> None:
-    """Those that a crash left behind."""
-    runs = [found.key for found in workspace.store.scan(_BOARDS)]
+    """Delete the tasks of ended runs, which a crash left behind."""
+    runs = [found.key for found in workspace.store.scan(_TASKS)]
     for run_id in set(runs) - {run.id for run in workspace.runs.unfinished(abandoned=True)}:
         TaskStore(workspace, run_id).clear()
 

@@ -58,7 +58,7 @@ class Deployment:
     sqlite_relay: int | None
     streaming: bool  # whether every file takes the path of a large one
     started: str  # the pipeline or sequence
-    is_conducted: bool
+    is_orchestrated: bool
     backfills: bool
 
 
@@ -154,7 +154,7 @@ def _serve(deployment, seed, busy, leaving):
         )
         starter.start()
         chance = random.Random(seed)
-        busiest, timers = [FLOWS if deployment.is_conducted else RUNS, ARRIVALS], {}
+        busiest, timers = [FLOWS if deployment.is_orchestrated else RUNS, ARRIVALS], {}
         while not leaving.value and multiprocessing.parent_process().is_alive():
             queues = QUEUES if chance.random() < 0.1 else chance.sample(busiest, 2)
             with suppress(HttpResponseError):  # a failed message came back meanwhile, and is another's now

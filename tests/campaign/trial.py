@@ -183,7 +183,7 @@ class Trial(ExitStack):
             self._relay("sqlite", None).port if scenario.sink == "sqlite" else None,
             streaming=chance.random() < 0.3,
             started=SEQUENCE if self._rounds else "orders",
-            is_conducted=scenario.twist in ("sequence", "wait"),
+            is_orchestrated=scenario.twist in ("sequence", "wait"),
             backfills=scenario.twist == "backfills",
         )
         self.callback(lambda: [instance.discard() for instance in self._instances])

@@ -26,7 +26,7 @@ def test_one_load_at_a_time_holds_across_instances_and_triggers(app, gate, threa
     assert {run.status for run in app.runs()} == {"succeeded"}
 
 
-def test_waiting_for_a_turn_uses_up_no_retry(app, monkeypatch):
+def test_waiting_for_a_slot_uses_up_no_retry(app, monkeypatch):
     monkeypatch.setattr("shared.triggers.arrivals.handler.back_off", lambda *_: timedelta())
     app.deploy(on_arrival=True, max_parallel=1)
     app.arrive("a.csv", "id\n1\n")

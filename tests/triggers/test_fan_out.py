@@ -89,19 +89,21 @@ def test_a_planner_keeps_the_only_unit_even_if_it_has_to_post_again(embedded):
     planner = TaskStore(workspace, "run")
     with take_slot(workspace, "orders") as slot, take_slot(workspace, "orders") as other:
         assert planner.take(slot)[0] == PLAN
-        TaskStore(workspace, "run").post([unit], 2, slot)  # as when the answer to the planner's write is lost
-        planner.post([unit], 2, slot)
+        TaskStore(workspace, "run").save_plan(
+            [unit], 2, slot
+        )  # as when the answer to the planner's write is lost
+        planner.save_plan([unit], 2, slot)
         assert (planner.take(slot)[0], TaskStore(workspace, "run").take(other)[0]) == (0, None)
         planner.release(0, slot, Totals(1, 5), done=True)
         assert planner.take(slot)[0] == 1
 
 
-def test_a_worker_s_memory_of_the_board_never_overrules_another_s_change(embedded):
+def test_a_worker_s_memory_of_the_tasks_never_overrules_another_s_change(embedded):
     workspace, unit = embedded.workspace, Unit("a.csv", {"files": []})
     first, second = TaskStore(workspace, "run"), TaskStore(workspace, "run")
     with take_slot(workspace, "orders") as slot, take_slot(workspace, "orders") as other:
         assert (first.take(slot)[0], second.take(other)[0]) == (PLAN, None)
-        first.post([unit], parallel=2)
+        first.save_plan([unit], parallel=2)
         task, tasks = second.take(other)
         assert (task, second.unit(tasks, task), first.take(slot)[0]) == (0, unit, None)
         second.release(0, other, Totals(1, 5), done=True)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared.triggers.arrivals.events import read_news
+from shared.triggers.arrivals.events import read_arrivals
 from shared.triggers.messages import UnreadableMessage, encode, files_waiting, own_message, read_json
 from shared.triggers.queues import back_off
 from tests.support.events import ACCOUNT
@@ -31,7 +31,7 @@ def test_a_damaged_message_is_refused_or_gives_files_that_can_be_put_back(app, k
     found = []
     for variant in [message, *variants(message)]:
         with suppress(UnreadableMessage):
-            found += read_news(app.workspace, json.dumps(variant)).files
+            found += read_arrivals(app.workspace, json.dumps(variant)).files
     assert {path for files in found for path in files.paths} == {"a.csv"}
     for files in found:
         assert own_message(read_json(encode(files))) == files

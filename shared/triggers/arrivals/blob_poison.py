@@ -15,7 +15,7 @@ _LEFT_FOR_OTHERS = timedelta(minutes=10)
 
 
 def record_failed_blob(workspace: Workspace, setting: str, text: str, expires: datetime | None) -> None:
-    """Another app's message is put back, for the rest of its life."""
+    """Store as poison a blob whose trigger failed. Another app's message is put back."""
     if (account := StorageAccount.from_setting(setting, workspace.settings)) is None:
         raise ConfigError(f"The setting {setting} is missing; it names the storage account of a blob trigger")
     data = None

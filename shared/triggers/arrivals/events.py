@@ -44,37 +44,40 @@ class _Event(msgspec.Struct, rename="camel"):
 
 
 @dataclass
-class News:
+class Arrivals:
+    """Lists the files to load, and the pipelines to sweep, for one message."""
+
     files: list[FilesWaiting] = field(default_factory=list)
     sweeps: set[str] = field(default_factory=set)  # pipelines into whose source a folder may have moved
 
 
-def read_news(workspace: Workspace, text: str) -> News:
-    """Whatever lies outside the sources of the `on_arrival` pipelines is left out. No request is made."""
+def read_arrivals(workspace: Workspace, text: str) -> Arrivals:
+    """Read what a message means for the `on_arrival` pipelines. No request is made."""
     try:
-        return _news_in(workspace, read_json(text))
+        return _arrivals_in(workspace, read_json(text))
     except UnicodeError:  # JSON can spell half a character, which is no text to anything else
         raise UnreadableMessage("It holds text that is not valid Unicode") from None
 
 
-def _news_in(workspace: Workspace, data: Any) -> News:
-    news = News()
+def _arrivals_in(workspace: Workspace, data: Any) -> Arrivals:
+    arrivals = Arrivals()
     match own_message(data):
         case FilesWaiting() as waiting:
             source = _sources(workspace).get(waiting.pipeline)
             if source and (paths := tuple(path for path in waiting.paths if _is_in(source, path))):
-                news.files.append(FilesWaiting(waiting.pipeline, paths, waiting.waits))
+                arrivals.files.append(FilesWaiting(waiting.pipeline, paths, waiting.waits))
         case BlobArrived() as blob:
-            news.files += files_of_blob(workspace, blob)
+            arrivals.files += files_of_blob(workspace, blob)
         case None:
             for event in _events(data):
-                _add_event(workspace, event, news)
+                _add_event(workspace, event, arrivals)
         case _:
             raise UnreadableMessage("It belongs on another queue")
-    return news
+    return arrivals
 
 
 def files_of_blob(workspace: Workspace, blob: BlobArrived) -> list[FilesWaiting]:
+    """List the blob once for each `on_arrival` pipeline whose source holds it."""
     return [
         FilesWaiting(name, (blob.path,))
         for name, source in _sources_in(workspace, blob)
@@ -96,19 +99,19 @@ def _events(data: Any) -> list[_Event]:
     return events
 
 
-def _add_event(workspace: Workspace, event: _Event, news: News) -> None:
+def _add_event(workspace: Workspace, event: _Event, arrivals: Arrivals) -> None:
     kind = event.event_type or event.type
     if kind not in (_CREATED, _RENAMED, _FOLDER_RENAMED) or event.data.api in _UPLOAD_BEGINS:
         return
     for blob in _readings(event, event.data.url if kind == _CREATED else event.data.destination_url):
         if kind != _FOLDER_RENAMED:
-            news.files += files_of_blob(workspace, blob)
+            arrivals.files += files_of_blob(workspace, blob)
             continue
         folder = blob.path.rstrip("/") + "/"
         for name, source in _sources_in(workspace, blob):
             within = (source.source.latest_folder or source.pattern.prefix).lstrip("/")
             if folder.startswith(within) or within.startswith(folder):
-                news.sweeps.add(name)
+                arrivals.sweeps.add(name)
 
 
 def _readings(event: _Event, url: str) -> list[BlobArrived]:

@@ -14,7 +14,7 @@ from shared.control.pauses import Pauses
 from shared.engine.jobs import take_slot
 from shared.engine.workspace import Workspace
 from shared.sources.files.discovery import FILES_PER_UNIT
-from shared.triggers.arrivals.events import files_of_blob, read_news
+from shared.triggers.arrivals.events import files_of_blob, read_arrivals
 from shared.triggers.arrivals.load import ArrivalLoad
 from shared.triggers.messages import BlobArrived, FilesWaiting, UnreadableMessage, encode, files_waiting
 from shared.triggers.poison import HOST_GAVE_UP, record_poison
@@ -25,22 +25,23 @@ log = logging.getLogger("lakeload")
 
 HIDDEN = timedelta(minutes=10)  # as long as the host hides the handler's own message
 # A worker may be stopped for any reason. After two, a message may be the cause, so it is handled alone.
-_TRIES_IN_COMPANY = 2
+_TRIES_IN_A_BATCH = 2
 _MOST_PATHS = 2 * FILES_PER_UNIT
-_LONGEST_WAIT_FOR_TURN, _LONGEST_WAIT_IN_OUTAGE = 4, 128  # seconds
+_LONGEST_WAIT_FOR_SLOT, _LONGEST_WAIT_IN_OUTAGE = 4, 128  # seconds
 
 
 def announce_blob(workspace: Workspace, account: str, container: str, path: str) -> None:
+    """Put a blob on the arrivals queue, if any pipeline reads it."""
     if files_of_blob(workspace, blob := BlobArrived(account, container, path)):
         open_queue(workspace, ARRIVALS).send(encode(blob))
 
 
 def handle_arrival(workspace: Workspace, text: str, attempt: int = 1) -> None:
-    """On return, every file is loaded, on the queue again, owed a sweep, or in a poison record."""
+    """Load the files of this and waiting messages, or put them back, leave them to a sweep or to poison."""
     queue, deadline = open_queue(workspace, ARRIVALS), time.monotonic() + HANDLER_SECONDS
-    further = queue.receive(FILES_PER_UNIT - 1, HIDDEN) if attempt <= _TRIES_IN_COMPANY else []
-    suspects = [message for message in further if (message.dequeue_count or 1) > _TRIES_IN_COMPANY]
-    trusted = [message for message in further if (message.dequeue_count or 1) <= _TRIES_IN_COMPANY]
+    further = queue.receive(FILES_PER_UNIT - 1, HIDDEN) if attempt <= _TRIES_IN_A_BATCH else []
+    suspects = [message for message in further if (message.dequeue_count or 1) > _TRIES_IN_A_BATCH]
+    trusted = [message for message in further if (message.dequeue_count or 1) <= _TRIES_IN_A_BATCH]
     _handle(workspace, [text, *(message.content or "" for message in trusted)], deadline)
     queue.delete(trusted)
     random.shuffle(suspects)  # or the same ones would always stand behind the culprit
@@ -54,12 +55,12 @@ def _handle(workspace: Workspace, bodies: Sequence[str], deadline: float) -> Non
     sweeps: set[str] = set()
     for body in bodies:
         try:
-            news = read_news(workspace, body)
+            arrivals = read_arrivals(workspace, body)
         except UnreadableMessage as error:
             record_poison(workspace, ARRIVALS, body, str(error), "an unreadable message")
             continue
-        sweeps |= news.sweeps
-        for files in news.files:
+        sweeps |= arrivals.sweeps
+        for files in arrivals.files:
             waiting[files.pipeline].append(files)
     for name in sweeps:
         request_sweep(workspace, name)
@@ -69,10 +70,10 @@ def _handle(workspace: Workspace, bodies: Sequence[str], deadline: float) -> Non
 
 
 def record_failed_arrival(workspace: Workspace, text: str) -> None:
-    """For a message that the host has given up on."""
+    """Store as poison a message that the host has given up on."""
     files: list[FilesWaiting] = []
     with suppress(UnreadableMessage):
-        files = read_news(workspace, text).files
+        files = read_arrivals(workspace, text).files
     subject, name = (_subject(files[0].paths), files[0].pipeline) if files else ("a message", None)
     record_poison(workspace, ARRIVALS, text, HOST_GAVE_UP, subject, name)
 
@@ -100,7 +101,7 @@ def _load_or_put_back(workspace: Workspace, name: str, paths: list[str], waits: 
                 del paths[_MOST_PATHS:]
                 ArrivalLoad(workspace, name, paths, put_back, give_up).run(deadline)
         else:
-            put_back(paths, _LONGEST_WAIT_FOR_TURN)
+            put_back(paths, _LONGEST_WAIT_FOR_SLOT)
     except TransientError as error:
         log.warning("%d files of %s are put back: %s", len(paths), name, describe_error(error))
         put_back(paths, _LONGEST_WAIT_IN_OUTAGE)

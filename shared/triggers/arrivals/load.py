@@ -29,7 +29,7 @@ class _FileLoader(Loader, Protocol):
 
 
 class ArrivalLoad:
-    """`pass_on` puts paths on the queue for another worker, and `give_up` records them as poison."""
+    """Loads arrived files. `pass_on` queues paths for another worker; `give_up` stores them as poison."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class ArrivalLoad:
         self._totals = Totals()
 
     def run(self, deadline: float) -> None:
-        """It is logged at its end, to keep the log off the way to the commit, and only if it did anything."""
+        """Load the files. Log a run only if it did anything, and afterwards, so as not to delay a commit."""
         with logging_for(self._run.id, self._name):
             try:
                 problems = self._load(deadline)

@@ -22,7 +22,7 @@ _WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": F
 
 
 def holds(workspace: Workspace, name: str, condition: Condition, began: datetime) -> bool:
-    """Raises TransientError if a passing fault leaves the answer open."""
+    """Test a condition. Raises TransientError if a passing fault leaves the answer open."""
     pipeline = workspace.runnable(name)
     if parts := condition.any or condition.all:
         decisive, fault = condition.any is not None, None
@@ -56,14 +56,14 @@ def holds(workspace: Workspace, name: str, condition: Condition, began: datetime
 
 
 def connections_of(pipeline: AnyPipeline, leaf: Condition) -> set[str]:
-    """The connections that a test of this condition uses."""
+    """Return the connections that a test of this condition uses."""
     if isinstance(pipeline, Pipeline) and (leaf.new_rows or leaf.new_files):
         return {pipeline.source.connection, pipeline.sink.connection}
     return set() if leaf.http else {leaf.connection or pipeline.home}
 
 
 def says_yes(workspace: Workspace, connection: str, query: str) -> bool:
-    """No row, and null, mean no."""
+    """Tell whether a query's first value is true. No row, and null, mean no."""
     with workspace.database(connection).transaction(read_only=True) as session, session.cursor(query) as rows:
         first = rows.fetchone() if rows.description else None
     match first[0] if first else None:

@@ -1,6 +1,6 @@
 """Sequences and waits. `advance` holds every decision, and its drivers only call it again when it says.
 
-All state is in the control store, so a turn may be repeated, and a new driver may take over at any time.
+All state is in the control store, so a time slice may be repeated, and a new driver may take over.
 """
 
 import time
@@ -24,56 +24,59 @@ from shared.engine.thread_runner import Progress
 from shared.engine.units import Totals
 from shared.engine.workspace import Workspace
 from shared.triggers.orchestration.flags import Flags
-from shared.triggers.orchestration.sequences import SequenceTurn
-from shared.triggers.orchestration.steps import Turn, take_step
+from shared.triggers.orchestration.sequences import SequenceRunner
+from shared.triggers.orchestration.steps import TimeSlice, advance_pipeline
 from shared.triggers.start import WAIT
 from shared.triggers.task_store import DIED_TOO_OFTEN, MOST_DEATHS
 
 WATCH = "watch"  # the trigger of a wait that follows a load
 _DRIVERS = f"{EXPENDABLE}drivers"
-_WAIT_FOR_TURN = timedelta(seconds=10)
+_WAIT_FOR_OTHER_DRIVER = timedelta(seconds=10)
 _CANCEL_POLL_SECONDS = 2.0
 _FAILURES_LOGGED = 20
 
 
 @dataclass(frozen=True)
 class Next:
+    """Says which run to advance next, and after what wait."""
+
     run_id: str  # another's, once a load has ended and the pipeline keeps watching
     after: timedelta
 
 
-def advance(workspace: Workspace, run_id: str, turn: Turn, driver: int | None = 0) -> Next | None:
-    """None when this driver has no more to do. Of two drivers, the one with the greater number stays."""
+def advance(workspace: Workspace, run_id: str, time_slice: TimeSlice, driver: int | None = 0) -> Next | None:
+    """Run one time slice; None when this driver is done. Of two drivers, the greater number stays."""
     if (run := workspace.runs.get(run_id)) is None:
         return None
+    # The lease keeps its stored name, so that it also excludes a worker of the last deployment.
     if (mine := workspace.leases.acquire(f"turn {run_id}", str(new_id()), LEASE)) is None:
-        return Next(run_id, _WAIT_FOR_TURN)
+        return Next(run_id, _WAIT_FOR_OTHER_DRIVER)
     with mine, _counting_deaths(workspace, run_id, driver) as deaths:
         if deaths is None:
             return None
         try:
-            run = _begin_turn(workspace, run, turn)
+            run = _begin_time_slice(workspace, run, time_slice)
             if deaths >= MOST_DEATHS:
                 raise ValueFreeError(DIED_TOO_OFTEN)
-            if not run.finished and (pause := _take_turn(workspace, run, turn)) is not None:
+            if not run.finished and (pause := _run_time_slice(workspace, run, time_slice)) is not None:
                 return Next(run_id, pause)
             ended = _end(workspace, run, None)
         except TransientError:
             raise
         except (Exception, KeyboardInterrupt) as error:
             ended = _end(workspace, run, error)
-            if turn.local and isinstance(error, ConfigError | KeyboardInterrupt):
+            if time_slice.local and isinstance(error, ConfigError | KeyboardInterrupt):
                 raise
     workspace.store.delete(_DRIVERS, run_id)
-    return _successor(workspace, ended, turn)
+    return _successor(workspace, ended, time_slice)
 
 
-def conduct(workspace: Workspace, run: Run, progress: Progress | None = None) -> Iterator[Run]:
-    """Drives a run in this process, and gives it once it has ended; then each that follows it."""
+def orchestrate_locally(workspace: Workspace, run: Run, progress: Progress | None = None) -> Iterator[Run]:
+    """Drive a run in this process, and yield it once it has ended; then each that follows it."""
     run_id = run.id
     while True:
-        turn = Turn(utc_now(), inf, LEASE, local=True, progress=progress)
-        coming = with_retries(workspace, partial(advance, workspace, run_id, turn))
+        time_slice = TimeSlice(utc_now(), inf, LEASE, local=True, progress=progress)
+        coming = with_retries(workspace, partial(advance, workspace, run_id, time_slice))
         if coming is None or coming.run_id != run_id:
             yield workspace.runs.get(run_id) or run
         if coming is None:
@@ -87,10 +90,10 @@ def conduct(workspace: Workspace, run: Run, progress: Progress | None = None) ->
 
 
 def cancel(workspace: Workspace, run_id: str) -> Run:
-    """A run that is between two turns ends at once, however long it meant to wait."""
+    """Cancel a run. One that is between two time slices ends at once, however long it meant to wait."""
     run = request_cancel(workspace, run_id)
-    if run.is_conducted:
-        advance(workspace, run_id, Turn(utc_now(), 0, LEASE), driver=None)
+    if run.is_orchestrated:
+        advance(workspace, run_id, TimeSlice(utc_now(), 0, LEASE), driver=None)
     return workspace.runs.get(run_id) or run
 
 
@@ -105,7 +108,7 @@ def _sleep(workspace: Workspace, coming: Next) -> None:
 
 @contextmanager
 def _counting_deaths(workspace: Workspace, run_id: str, driver: int | None) -> Iterator[int | None]:
-    """Gives how many turns in a row died with their worker; None if a newer driver has taken over."""
+    """Gives how many time slices in a row died with their worker; None if a newer driver has taken over."""
     found = workspace.store.get(_DRIVERS, run_id)
     known: Value = found.value if found else {"driver": 0, "deaths": 0}
     if driver is None or driver < known["driver"]:
@@ -119,27 +122,27 @@ def _counting_deaths(workspace: Workspace, run_id: str, driver: int | None) -> I
         workspace.store.put(_DRIVERS, run_id, {"driver": driver, "deaths": 0})
 
 
-def _begin_turn(workspace: Workspace, run: Run, turn: Turn) -> Run:
-    run = extend_run(workspace, run, turn.lease)
+def _begin_time_slice(workspace: Workspace, run: Run, time_slice: TimeSlice) -> Run:
+    run = extend_run(workspace, run, time_slice.lease)
     if run.finished or "driven_since" in run.details:
         return run
-    notes = {"driven_since": turn.began.isoformat()}
+    notes = {"driven_since": time_slice.began.isoformat()}
     return workspace.runs.update(
         run.id,
         lambda it: it if it.finished else replace(it, status=RunStatus.RUNNING, details=it.details | notes),
     )
 
 
-def _take_turn(workspace: Workspace, run: Run, turn: Turn) -> timedelta | None:
+def _run_time_slice(workspace: Workspace, run: Run, time_slice: TimeSlice) -> timedelta | None:
     if run.kind == "pipeline":
         if (run.trigger, run.step) == (WATCH, WAIT) and Pauses(workspace.store).is_paused(run.name):
             raise Cancelled("Its pipeline was paused")
-        run, pause = take_step(workspace, run, turn)
+        run, pause = advance_pipeline(workspace, run, time_slice)
         return None if run.finished else pause
-    with Heartbeat(workspace, run, turn.lease) as context:
-        waits = SequenceTurn(workspace, run, turn, context.check).take()
+    with Heartbeat(workspace, run, time_slice.lease) as context:
+        waits = SequenceRunner(workspace, run, time_slice, context.check).advance()
     if waits:
-        extend_run(workspace, run, turn.lease + waits)
+        extend_run(workspace, run, time_slice.lease + waits)
     return waits
 
 
@@ -176,7 +179,7 @@ def _failure(step: Run) -> dict[str, Any]:
     return {"pipeline": step.name, "run": step.id, "step": step.step, **texts}
 
 
-def _successor(workspace: Workspace, ended: Run, turn: Turn) -> Next | None:
+def _successor(workspace: Workspace, ended: Run, time_slice: TimeSlice) -> Next | None:
     pipeline = workspace.config.pipelines.get(ended.name)
     if not (pipeline and pipeline.until and pipeline.until.keep_watching):
         return None
@@ -189,8 +192,8 @@ def _successor(workspace: Workspace, ended: Run, turn: Turn) -> Next | None:
         ended.name,
         WATCH,
         run_id=ended.details["next"],
-        lease=turn.lease + every,
-        local=turn.local,
+        lease=time_slice.lease + every,
+        local=time_slice.local,
         log_skip=False,
         details={key: value for key, value in ended.details.items() if key == "via"},
         status=RunStatus.WAITING,

@@ -17,23 +17,26 @@ from shared.engine.workspace import Workspace
 from shared.triggers.orchestration.staleness import builds_on, changed_data, is_incremental
 
 # A sequence's latest run, and its stage: "raising" or "resuming" while it writes the flags, then "begun",
-# and "ended" once every dataset has had its turn. Its `start` says how it came by its flags.
+# and "ended" once every dataset has been tried. Its `start` says how it came by its flags.
 _ROUNDS = "rounds"
-_HAND = "hand"  # a flag's `tried_by`, from when someone sets it until its turn
+_BY_HAND = "hand"  # a flag's `tried_by`, from when someone sets it until it is tried
 
 type Start = Literal["fresh", "resumed", "by hand"]
 
 
 class UnknownDataset(ConfigError):
-    pass
+    """Reports a name that is none of the sequence's datasets."""
 
 
-def new_duty() -> str:
+def new_idempotency_key() -> str:
+    """Make the key that a sink records with a commit, so that a resumed step commits nothing twice."""
     return secrets.token_hex(12)
 
 
 @dataclass(frozen=True)
 class Flag:
+    """Records whether a dataset has work, and how its last try ended."""
+
     dataset: str  # a pipeline's name
     step: str  # the name of the entry that stands for it
     position: int
@@ -41,15 +44,16 @@ class Flag:
     result: Literal["succeeded", "failed", "skipped", "cleared"] | None = None
     tried_by: str | None = None  # the sequence's run that has done with it
     child: str | None = None  # its own run, while that is under way
-    runs: int = 0  # in this turn
-    duty: str = ""  # new at each raising; the sink records it, so a resumed step commits nothing twice
+    runs: int = 0  # in this run of the sequence
+    duty: str = ""  # the idempotency key, under its stored name; new at each raising
 
     def label(self, stage: str) -> str:
-        """For the `step` of its run."""
+        """Return the `step` of its run at this stage."""
         return f"{self.position}: {stage}"
 
     def raised_anew(self) -> Flag:
-        return replace(self, raised=True, result=None, tried_by=None, runs=0, duty=new_duty())
+        """Return it raised, with no result and a new idempotency key."""
+        return replace(self, raised=True, result=None, tried_by=None, runs=0, duty=new_idempotency_key())
 
     @property
     def is_refresh(self) -> bool:
@@ -57,30 +61,33 @@ class Flag:
         return self.raised and self.result == "succeeded"
 
     def refreshed(self) -> Flag:
-        """Raise it again, as one that has had its turn."""
+        """Return it raised again, but with its last result."""
         return replace(self.raised_anew(), result=self.result)
 
     def is_served_by(self, child: Run) -> bool:
-        """Not if it was raised again while that run was under way."""
+        """Tell whether this run did its work: not if it was raised again while the run was under way."""
         return self.duty in child.details[IDEMPOTENCY_KEY]
 
 
 class Flags:
+    """Reads and changes one sequence's flags."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         self._workspace, self._store, self._name = workspace, workspace.store, name
         self._partition = f"flags {name}"
 
     def all(self) -> list[Flag]:
-        """In the sequence's order, as of its last start."""
+        """List the flags in the sequence's order, as of its last start."""
         found = (Flag(**each.value) for each in self._store.scan(self._partition))
         return sorted(found, key=lambda flag: flag.position)
 
     def get(self, dataset: str) -> Flag | None:
+        """Return a dataset's flag, if it has one."""
         found = self._store.get(self._partition, dataset)
         return Flag(**found.value) if found else None
 
     def move_on(self, flag: Flag, *, lowered: bool = False, **fields: Any) -> Flag:
-        """The flag as it then stands, which is unchanged if another driver, or a hand, came first."""
+        """Change a flag, unless another driver or a user came first, and return it as it then stands."""
 
         def moved(it: Flag) -> Flag:
             is_same = (it.duty, it.child, it.tried_by) == (flag.duty, flag.child, flag.tried_by)
@@ -121,7 +128,7 @@ class Flags:
             self._store.commit(self._partition, page)
 
     def next_datasets(self) -> list[str]:
-        """Those that a start by hand would work on. Nothing is written."""
+        """List the datasets that a start by hand would work on. Nothing is written."""
         wanted, _ = self._at_start(self._stored(), self._round()[0], scheduled=False)
         return [flag.dataset for flag in wanted if flag.raised]
 
@@ -138,8 +145,10 @@ class Flags:
         ]
         if scheduled or not unfinished or last["stage"] == "raising":
             return [flag.raised_anew() for flag in wanted], "fresh"
-        # After a round's end, only a hand can have raised a flag that has no result.
-        is_set = (it.tried_by == _HAND or (last["stage"], it.result) == ("ended", None) for it in unfinished)
+        # After a round's end, only a user can have raised a flag that has no result.
+        is_set = (
+            it.tried_by == _BY_HAND or (last["stage"], it.result) == ("ended", None) for it in unfinished
+        )
         if any(is_set) or (last["stage"], last.get("start")) == ("resuming", "by hand"):
             return wanted, "by hand"
         stale = {it.dataset for it in wanted if it.result == "succeeded" and self._is_incremental(it)}
@@ -187,14 +196,14 @@ class Flags:
         return stale if stale and changed_data(workspace, child, ran_before=flag.result is not None) else []
 
     def end_round(self, run_id: str) -> None:
-        """Every dataset has had its turn."""
+        """Record that this run has tried every dataset."""
         ended = {"run": run_id, "stage": "ended"}
         self._store.update(
             _ROUNDS, self._name, lambda last: ended if last and last["run"] == run_id else None
         )
 
     def set(self, dataset: str | None, *, raised: bool) -> list[Flag]:
-        """By hand, for one dataset or for all."""
+        """Raise or clear by hand the flag of one dataset, or of all."""
         known = until_won(self._fill_in)
         names = [name for name in known if dataset in (None, name, name.removeprefix(f"{self._name}:"))]
         if not names and dataset is not None:
@@ -203,10 +212,10 @@ class Flags:
         def by_hand(flag: Flag) -> Flag:
             if not raised:
                 return replace(flag, raised=False, result="cleared", tried_by=None, runs=0)
-            # One that is raised keeps its duty, since its step may have committed.
+            # One that is raised keeps its idempotency key, since its step may have committed.
             kept = flag.raised and flag.result not in ("skipped", "succeeded")
             return replace(
-                flag if kept or (flag.raised and flag.child) else flag.raised_anew(), tried_by=_HAND
+                flag if kept or (flag.raised and flag.child) else flag.raised_anew(), tried_by=_BY_HAND
             )
 
         for name in [dataset] if dataset in known else names:

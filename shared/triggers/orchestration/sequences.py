@@ -1,4 +1,4 @@
-"""Takes a sequence's run a turn further: one job at a time, each flagged dataset until it is drained."""
+"""Advances a sequence's run by one time slice: each flagged dataset, job by job, until it is drained."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,23 +19,27 @@ from shared.engine.lifecycle import begin_run, end_run, extend_run
 from shared.engine.units import IDEMPOTENCY_KEY, IdempotencyKey
 from shared.engine.workspace import Workspace
 from shared.triggers.orchestration.conditions import holds, says_yes
-from shared.triggers.orchestration.flags import Flag, Flags, new_duty
+from shared.triggers.orchestration.flags import Flag, Flags, new_idempotency_key
 from shared.triggers.orchestration.staleness import is_incremental
-from shared.triggers.orchestration.steps import LOAD, Turn, take_step
+from shared.triggers.orchestration.steps import LOAD, TimeSlice, advance_pipeline
 from shared.triggers.start import NO_WAIT, SCHEDULE, WAIT
 
-_WAIT_FOR_RIVAL = timedelta(seconds=5)
+_WAIT_FOR_OTHER_RUN = timedelta(seconds=5)
 
 
-class SequenceTurn:
-    def __init__(self, workspace: Workspace, run: Run, turn: Turn, check: Callable[[], None]) -> None:
-        self._workspace, self._run, self._turn, self._check_run = workspace, run, turn, check
+class SequenceRunner:
+    """Works through a sequence's flagged datasets for one time slice."""
+
+    def __init__(
+        self, workspace: Workspace, run: Run, time_slice: TimeSlice, check: Callable[[], None]
+    ) -> None:
+        self._workspace, self._run, self._time_slice, self._check_run = workspace, run, time_slice, check
         self._sequence, self._flags = workspace.sequence(run.name), Flags(workspace, run.name)
         self._steps = {step.name: step for step in self._sequence.pipelines}
         self._has_raised = False  # a flag, since those that are due were listed
 
-    def take(self) -> timedelta | None:
-        """How long to wait before the next turn, or None once nothing is left to try."""
+    def advance(self) -> timedelta | None:
+        """Work until the time is up, and return the wait before the next slice; None if nothing is left."""
         run, flags = self._run, self._flags
         try:
             with_retries(self._workspace, lambda: flags.prepare(run.id, scheduled=run.trigger == SCHEDULE))
@@ -53,7 +57,7 @@ class SequenceTurn:
                     flag, pause = self._work_on(flag)
                     if pause is not None:
                         return pause
-                    if self._turn.is_up:
+                    if self._time_slice.is_up:
                         return timedelta()
                 if self._has_raised or (flag and self._stops_at(flag)):
                     break
@@ -68,29 +72,31 @@ class SequenceTurn:
     def _check(self) -> None:
         self._check_run()
         timeout, since = self._sequence.timeout, datetime.fromisoformat(self._run.details["driven_since"])
-        if timeout is not None and self._turn.now >= since + timeout:
+        if timeout is not None and self._time_slice.now >= since + timeout:
             raise TimedOut(f"{self._run.name} did not finish in {spoken(timeout)}")
 
     def _work_on(self, flag: Flag) -> tuple[Flag, timedelta | None]:
-        """The flag afterwards, with a pause if the dataset's run goes on in a later turn."""
+        """The flag afterwards, with a pause if the dataset's run goes on in a later time slice."""
         workspace = self._workspace
         if flag.child is None:
             if not self._may_run(flag):
                 return self._settle(flag, "skipped", raised=not self._is_paused(flag)), None
             if self._has_nothing_new(flag):
                 return self._settle(flag, "succeeded", raised=False), None
-            # Promised before it is begun, so that a repeated turn finds the same run.
+            # Promised before it is begun, so that a repeated time slice finds the same run.
             child_id = new_run_id(utc_now())
             if (flag := self._flags.move_on(flag, child=child_id)).child is None:
                 return flag, None
         child = self._child(flag)
         if child.status is RunStatus.SKIPPED:  # the pipeline is running by itself
-            return self._flags.move_on(flag, child=None), _WAIT_FOR_RIVAL
+            return self._flags.move_on(flag, child=None), _WAIT_FOR_OTHER_RUN
         if child.status is RunStatus.WAITING and not flag.raised:
             end_run(workspace, child, Cancelled("Its flag was cleared"))
             return self._settle(flag, "cleared", raised=False), None
         if child.finished is None:
-            child, pause = take_step(workspace, child, self._turn, self._check, lambda: self._is_enough(flag))
+            child, pause = advance_pipeline(
+                workspace, child, self._time_slice, self._check, lambda: self._is_enough(flag)
+            )
             if child.finished is None:
                 return flag, pause
         if child.status is not RunStatus.SUCCEEDED:
@@ -124,11 +130,11 @@ class SequenceTurn:
         return self._run.trigger != "command" and Pauses(self._workspace.store).is_paused(flag.dataset)
 
     def _child(self, flag: Flag) -> Run:
-        workspace, parent, turn = self._workspace, self._run, self._turn
+        workspace, parent, time_slice = self._workspace, self._run, self._time_slice
         assert flag.child is not None
         if begun := workspace.runs.get(flag.child):
             try:
-                return extend_run(workspace, begun, turn.lease)
+                return extend_run(workspace, begun, time_slice.lease)
             except Cancelled as reason:
                 return end_run(workspace, begun, reason)
         pipeline = workspace.runnable(flag.dataset)
@@ -140,8 +146,8 @@ class SequenceTurn:
             parent.trigger,
             until=None if takes_files or flag.runs else parent.window_end,
             run_id=flag.child,
-            lease=turn.lease,
-            local=turn.local,
+            lease=time_slice.lease,
+            local=time_slice.local,
             log_skip=False,
             is_repeat=False,
             parent=parent.id,
@@ -174,7 +180,7 @@ class SequenceTurn:
         try:
             if self._is_finished(flag) is False:
                 self._require_progress(flag, child)
-                return self._flags.move_on(flag, child=None, runs=flag.runs + 1, duty=new_duty())
+                return self._flags.move_on(flag, child=None, runs=flag.runs + 1, duty=new_idempotency_key())
         except LakeloadError as error:
             failed: Value = {"status": RunStatus.FAILED, "step": flag.label("finished_when")}
             text = describe_error(error)

@@ -1,4 +1,4 @@
-"""Takes one pipeline's run a turn further: a test of what it waits for, or jobs until the turn is up."""
+"""Advances a pipeline's run by one time slice: a test of what it waits for, or jobs until the time is up."""
 
 import logging
 import time
@@ -26,56 +26,58 @@ LOAD = "load"
 
 
 @dataclass(frozen=True)
-class Turn:
-    """What a driver grants one call of `advance`."""
+class TimeSlice:
+    """Limits how long one call of `advance` may work."""
 
     began: datetime  # by the driver's clock
     seconds: float  # after which it begins no new job
-    lease: timedelta  # how long a run stays alive between two turns, besides any wait
+    lease: timedelta  # how long a run stays alive between two time slices, besides any wait
     local: bool = False  # the run ends with this process
     progress: Progress | None = None
     _clock: float = field(default_factory=time.monotonic)
 
     @property
     def now(self) -> datetime:
+        """Return the current time by the driver's clock."""
         return self.began + timedelta(seconds=time.monotonic() - self._clock)
 
     @property
     def is_up(self) -> bool:
+        """Tell whether it is too late to begin a new job."""
         return time.monotonic() - self._clock >= self.seconds
 
 
-def take_step(
+def advance_pipeline(
     workspace: Workspace,
     run: Run,
-    turn: Turn,
+    time_slice: TimeSlice,
     check: Callable[[], None] = lambda: None,
     is_enough: Callable[[], bool] = lambda: False,
 ) -> tuple[Run, timedelta]:
-    """The run, and how long it waits unless it has ended. Only a fault of the run log itself is raised."""
+    """Test or load for one time slice, and return the run and its wait. Raises faults of the run log."""
     try:
         if run.step and run.step.endswith(WAIT):
             until = workspace.runnable(run.name).until
-            if until and (pause := _test(workspace, run, until, turn)) is not None:
-                return extend_run(workspace, run, turn.lease + pause), pause
+            if until and (pause := _test(workspace, run, until, time_slice)) is not None:
+                return extend_run(workspace, run, time_slice.lease + pause), pause
             loading = {"step": run.step.removesuffix(WAIT) + LOAD, "window_end": utc_now()}
             run = _changed(workspace, run, status=RunStatus.RUNNING, **loading)
         # An activity counts as one load among those that an instance has memory for.
-        parallel = None if turn.local and not run.parent else 1
-        limits = Limits(turn.lease, check, lambda: turn.is_up, is_enough, parallel)
-        return execute_run(workspace, run, turn.progress, limits), timedelta()
+        parallel = None if time_slice.local and not run.parent else 1
+        limits = Limits(time_slice.lease, check, lambda: time_slice.is_up, is_enough, parallel)
+        return execute_run(workspace, run, time_slice.progress, limits), timedelta()
     except TransientError:
         raise
     except Exception as error:
         ended = end_run(workspace, run, error)
-        if isinstance(error, ConfigError) and turn.local and not run.parent:
+        if isinstance(error, ConfigError) and time_slice.local and not run.parent:
             raise
         return ended, timedelta()
 
 
-def _test(workspace: Workspace, run: Run, until: Until, turn: Turn) -> timedelta | None:
+def _test(workspace: Workspace, run: Run, until: Until, time_slice: TimeSlice) -> timedelta | None:
     """The time until the next test, or None if the condition holds."""
-    notes: dict[str, Any] = {"waiting_since": turn.began.isoformat(), "tests": 0} | run.details
+    notes: dict[str, Any] = {"waiting_since": time_slice.began.isoformat(), "tests": 0} | run.details
     notes["tests"] += 1
     try:
         if holds(workspace, run.name, until, run.window_end or run.started):
@@ -86,7 +88,7 @@ def _test(workspace: Workspace, run: Run, until: Until, turn: Turn) -> timedelta
         log.warning("The wait of %s goes on after a fault: %s", run.name, error)
     except LakeloadError as error:
         raise type(error)(f"until: {error}") from None
-    left = datetime.fromisoformat(notes["waiting_since"]) + until.timeout - turn.now
+    left = datetime.fromisoformat(notes["waiting_since"]) + until.timeout - time_slice.now
     if left <= timedelta():
         fault = f"; the last test failed: {notes['last_fault']}" if "last_fault" in notes else ""
         summary = f"What it waits for did not come in {spoken(until.timeout)}"

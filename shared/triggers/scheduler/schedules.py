@@ -10,7 +10,7 @@ from shared.config.timezones import zone
 
 @dataclass(frozen=True)
 class Schedule:
-    """A cron expression in a time zone. It takes aware instants, and returns them in UTC.
+    """Finds when a cron expression fires in a time zone. It takes aware instants, and returns UTC.
 
     When the clocks change, a schedule for every hour keeps its pace. Any other fires once for each time
     that it names: at the first of two that read alike, and straight after the gap for a skipped one.
@@ -24,6 +24,7 @@ class Schedule:
         zone(self.timezone)
 
     def next_after(self, instant: datetime) -> datetime:
+        """Return the first firing after this instant."""
         local_zone = zone(self.timezone)
         local = instant.astimezone(local_zone)
         times = clock_times(self.cron, local)
@@ -37,10 +38,10 @@ class Schedule:
         return next(firing for firing in firings if firing > start)
 
     def last_due(self, after: datetime, until: datetime) -> datetime | None:
-        """The latest firing in (after, until]."""
+        """Return the latest firing in (after, until]."""
         latest = None
         end = until.astimezone(UTC)
-        # Each turn halves what is left to search, so a long downtime costs a few dozen steps.
+        # Each pass halves what is left to search, so a long downtime costs a few dozen steps.
         while (firing := self.next_after(latest or after)) <= end:
             middle = firing + (end - firing) / 2
             if (later := self.next_after(middle)) <= end:

@@ -16,13 +16,13 @@ from shared.control.pauses import Pauses
 from shared.control.runs import new_run_id
 from shared.control.store import ABSENT, Document, Value
 from shared.control.successes import Successes
-from shared.engine.webhooks import deliver_owed
+from shared.engine.webhooks import deliver_pending
 from shared.engine.workspace import Workspace
 from shared.triggers.messages import Prune, encode
-from shared.triggers.pings import CHORES
+from shared.triggers.pings import MAINTENANCE
 from shared.triggers.queues import RUNS, open_queue
 from shared.triggers.scheduler.timetables import SWEEP, Timetable, timetables
-from shared.triggers.start import hand_over, silent_runs, start
+from shared.triggers.start import enqueue_run, silent_runs, start
 
 log = logging.getLogger("lakeload")
 
@@ -40,6 +40,7 @@ def request_sweep(workspace: Workspace, name: str) -> None:
 
 
 def dispatch(workspace: Workspace, now: datetime | None = None) -> None:
+    """Start what is due, queue silent runs again, and do the maintenance that is due."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         for what, job in _jobs(workspace, threads, now).items():
             threads.submit(contextvars.copy_context().run, _attempt, what, job)
@@ -59,14 +60,14 @@ def _jobs(
         for name, each in active.items()
     }
     for run in silent.result():
-        jobs[f"revive run {run.id}"] = partial(hand_over, workspace, run)
+        jobs[f"revive run {run.id}"] = partial(enqueue_run, workspace, run)
     if config.on_failure or any(each.on_failure for each in config.startable.values()):
-        jobs["tell of earlier failures"] = partial(deliver_owed, workspace)
-    for chore, interval, do in (
+        jobs["tell of earlier failures"] = partial(deliver_pending, workspace)
+    for task, interval, do in (
         ("prune the run log", _PRUNING, lambda: open_queue(workspace, RUNS).send(encode(Prune()))),
         ("look for stale pipelines", _STALE_CHECKS, lambda: _report_stale(workspace, active, stored, now)),
     ):
-        jobs[chore] = partial(_do_chore, workspace, chore, interval, do, now)
+        jobs[task] = partial(_maintain, workspace, task, interval, do, now)
     return jobs
 
 
@@ -124,19 +125,19 @@ def _advanced(state: Value, timetable: Timetable, now: datetime) -> Value:
     }
 
 
-def _do_chore(
-    workspace: Workspace, chore: str, interval: timedelta, do: Callable[[], None], now: datetime
+def _maintain(
+    workspace: Workspace, task: str, interval: timedelta, do: Callable[[], None], now: datetime
 ) -> None:
-    # The stored time only moves on, so there is no need to read it again before the chore could be due.
-    known: dict[str, datetime] = workspace.once("chores done", dict)
-    if (chore not in known or known[chore] + interval <= now) and (
-        found := workspace.store.get(CHORES, chore)
+    # The stored time only moves on, so there is no need to read it again before the task could be due.
+    known: dict[str, datetime] = workspace.once("maintenance done", dict)
+    if (task not in known or known[task] + interval <= now) and (
+        found := workspace.store.get(MAINTENANCE, task)
     ):
-        known[chore] = datetime.fromisoformat(found.value["done"])
-    if chore in known and now < known[chore] + interval:
+        known[task] = datetime.fromisoformat(found.value["done"])
+    if task in known and now < known[task] + interval:
         return
     do()
-    workspace.store.put(CHORES, chore, {"done": now.replace(second=0, microsecond=0).isoformat()})
+    workspace.store.put(MAINTENANCE, task, {"done": now.replace(second=0, microsecond=0).isoformat()})
 
 
 def _report_stale(

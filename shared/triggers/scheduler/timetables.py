@@ -16,12 +16,14 @@ _LONG_SEQUENCE = timedelta(hours=12)
 
 @dataclass(frozen=True)
 class Timetable:
+    """Decides when a pipeline or sequence is due, and when it is stale."""
+
     schedule: Schedule | None
     sweep: timedelta | None = None
     margin: timedelta = STALE_MARGIN  # how long after it is due a run may take to succeed
 
     def due(self, checked: datetime, started: datetime | None, now: datetime) -> tuple[str, datetime] | None:
-        """The trigger and the trigger time of the one run that makes up for all since `checked`."""
+        """Return the trigger and the trigger time of the one run that makes up for all since `checked`."""
         if self.schedule and (firing := self.schedule.last_due(checked, now)):
             return SCHEDULE, firing
         if self.sweep is not None and (started is None or started + self.sweep <= now):
@@ -29,13 +31,14 @@ class Timetable:
         return None
 
     def stale_from(self, succeeded: datetime) -> datetime:
+        """Return when it becomes stale if it does not succeed again."""
         times = [self.schedule.next_after(succeeded)] if self.schedule else []
         times += [] if self.sweep is None else [succeeded + self.sweep]
         return min(times) + self.margin
 
 
 def timetables(config: Config) -> dict[str, Timetable]:
-    """Of everything that the timer starts, by name."""
+    """Return the timetable of everything that the timer starts, by name."""
     sweeps = {name: pipeline.sweep for name, pipeline in config.loads.items() if pipeline.on_arrival}
     return {
         name: Timetable(

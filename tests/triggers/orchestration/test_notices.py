@@ -6,7 +6,7 @@ import pytest
 
 from shared.common import http_client
 from shared.common.errors import ConfigError
-from shared.engine.webhooks import deliver_owed
+from shared.engine.webhooks import deliver_pending
 from shared.triggers.arrivals.load import ArrivalLoad
 from tests.support.command import lakeload
 
@@ -44,8 +44,8 @@ def test_a_webhook_that_is_down_is_told_later(tables, endpoint, hook):
     endpoint.answers = [(503, ""), (200, "")]
     tables.write_config(pipelines={"a": tables.copy("a")}, on_failure=hook)
     assert (tables.start("a").status, endpoint.accepted) == ("failed", [])
-    deliver_owed(tables.workspace)
-    deliver_owed(tables.workspace)
+    deliver_pending(tables.workspace)
+    deliver_pending(tables.workspace)
     assert [it["name"] for it in endpoint.accepted] == ["a"]
 
 
@@ -104,7 +104,7 @@ def test_a_message_that_a_crash_repeats_keeps_its_id(tables, endpoint, hook):
 
     with patch("shared.engine.webhooks.call", send_and_die), pytest.raises(SystemExit):
         tables.start("a")
-    deliver_owed(tables.workspace)
+    deliver_pending(tables.workspace)
     other, [first] = tables.start("b"), tables.workspace.runs.recent("a")
     assert [it["Idempotency-Key"] for it in endpoint.headers] == [first.id, first.id, other.id]
     assert endpoint.accepted[0] == endpoint.accepted[1]

@@ -189,10 +189,10 @@ def test_a_failed_activity_is_tried_again(tables, azurite):
 
 DIE_IN_A_JOB = """
 import os, pathlib, sys
-from shared.triggers.orchestration.driver import LEASE, Turn, advance, utc_now
+from shared.triggers.orchestration.driver import LEASE, TimeSlice, advance, utc_now
 from shared.engine.workspace import Workspace
-turn = Turn(utc_now(), 0, LEASE, progress=lambda *_: os._exit(9))
-advance(Workspace.open(pathlib.Path(sys.argv[1])), sys.argv[2], turn)
+time_slice = TimeSlice(utc_now(), 0, LEASE, progress=lambda *_: os._exit(9))
+advance(Workspace.open(pathlib.Path(sys.argv[1])), sys.argv[2], time_slice)
 """
 
 

@@ -11,8 +11,8 @@ from shared.engine.lifecycle import LEASE, end_run
 from shared.triggers.local_run import begin_local_run, run_to_end
 from shared.triggers.orchestration.driver import advance, cancel
 from shared.triggers.orchestration.flags import Flags
-from shared.triggers.orchestration.sequences import SequenceTurn
-from shared.triggers.orchestration.steps import Turn
+from shared.triggers.orchestration.sequences import SequenceRunner
+from shared.triggers.orchestration.steps import TimeSlice
 from tests.support.interleaving import before
 
 WHOLE = {"connection": "warehouse", "table": "a"}
@@ -67,7 +67,7 @@ def test_a_run_of_its_own_before_the_resume_does_not_hide_the_steps_commit(table
 
 @pytest.mark.parametrize("kind", STEPS)
 @pytest.mark.parametrize("name", ["nightly", "step"])
-def test_a_turn_that_is_repeated_after_its_commit_commits_nothing(tables, kind, name):
+def test_a_time_slice_that_is_repeated_after_its_commit_commits_nothing(tables, kind, name):
     prepare(tables, kind, until={"query": "SELECT 1"})
     [run] = run_to_end(tables.workspace, die_after_the_commit(tables, name))
     assert (run.status, commits(tables)) == ("succeeded", 1)
@@ -83,7 +83,7 @@ def test_a_step_is_not_repeated_when_the_log_has_lost_its_last_writes(tables, ki
             one.backup(other)
 
     run = begin_local_run(tables.workspace, "nightly")
-    with before(SequenceTurn, "_work_on", lambda: copy(store, kept)):
+    with before(SequenceRunner, "_work_on", lambda: copy(store, kept)):
         next(run_to_end(tables.workspace, run))
     copy(kept, store)
     for lease in list(store.scan("_leases")):  # as the end of its process would
@@ -111,11 +111,11 @@ def test_a_driver_that_was_overtaken_does_not_begin_its_step_again(tables):
     run = begin_local_run(tables.workspace, "nightly")
 
     def overtake():
-        leases, turn = tables.workspace.leases, f"turn {run.id}"
-        leases.release(turn, leases.holder(turn))
-        advance(tables.workspace, run.id, Turn(utc_now(), 60, LEASE), driver=1)
+        leases, lease = tables.workspace.leases, f"turn {run.id}"
+        leases.release(lease, leases.holder(lease))
+        advance(tables.workspace, run.id, TimeSlice(utc_now(), 60, LEASE), driver=1)
 
-    with before(SequenceTurn, "_work_on", overtake):
+    with before(SequenceRunner, "_work_on", overtake):
         [run] = run_to_end(tables.workspace, run)
     assert (run.status, commits(tables), len(tables.steps(run))) == ("succeeded", 1, 2)
 

@@ -7,13 +7,13 @@ from shared.control.clock import utc_now
 from shared.engine.lifecycle import LEASE, begin_run, end_run
 from shared.triggers.local_run import begin_local_run, run_to_end
 from shared.triggers.orchestration.driver import advance
-from shared.triggers.orchestration.sequences import SequenceTurn
-from shared.triggers.orchestration.steps import Turn
+from shared.triggers.orchestration.sequences import SequenceRunner
+from shared.triggers.orchestration.steps import TimeSlice
 from tests.support.command import lakeload
 
 
 def one_job(tables, run):
-    return advance(tables.workspace, run.id, Turn(utc_now(), 0, LEASE))
+    return advance(tables.workspace, run.id, TimeSlice(utc_now(), 0, LEASE))
 
 
 def test_datasets_drain_in_order_in_capped_jobs(tables_everywhere):
@@ -148,14 +148,14 @@ def test_a_file_set_aside_is_no_success(tables):
     assert tables.raised() == ["f", "a"]
 
 
-def test_files_go_in_jobs_of_max_files_over_many_turns(tables):
+def test_files_go_in_jobs_of_max_files_over_many_time_slices(tables):
     for number in range(5):
         tables.write(f"{number}.csv", f"id\n{number}\n")
     source = {"connection": "lake", "files": "*.csv", "max_files": 2}
     tables.sequence("f", {"f": {"source": source, "sink": {"connection": "warehouse", "table": "f"}}})
     run = begin_local_run(tables.workspace, "nightly")
-    turns = [one_job(tables, run) is not None for _ in range(4)]
-    assert (turns, max(tables.jobs())) == ([True, True, True, False], 2)
+    goes_on = [one_job(tables, run) is not None for _ in range(4)]
+    assert (goes_on, max(tables.jobs())) == ([True, True, True, False], 2)
     assert tables.steps(run) == [("f", "succeeded", 5)]
 
 
@@ -197,7 +197,7 @@ def test_a_step_that_succeeded_just_before_the_sequence_stopped_is_not_repeated(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(SequenceTurn, "_after", interrupt)
+        patch.setattr(SequenceRunner, "_after", interrupt)
         tables.start()
     assert (tables.steps(tables.start()), tables.rows("said")) == ([("a", "succeeded", 1)], [("x",)])
 
@@ -294,7 +294,7 @@ def test_a_wrong_sequence_is_refused(tables, steps, message):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_however_it_is_cut_into_turns_and_cancelled_every_row_arrives_once(tables, seed):
+def test_however_it_is_cut_into_time_slices_and_cancelled_every_row_arrives_once(tables, seed):
     chance = random.Random(seed)
     sizes = {name: chance.randrange(1, 45) for name in "abc"}
     tables.fill(**sizes)

@@ -5,7 +5,7 @@ import pytest
 from shared.engine import runner
 from shared.triggers.local_run import begin_local_run, run_to_end
 from shared.triggers.orchestration.driver import cancel
-from shared.triggers.orchestration.sequences import SequenceTurn
+from shared.triggers.orchestration.sequences import SequenceRunner
 from tests.support.command import lakeload
 from tests.support.interleaving import before
 from tests.triggers.orchestration.test_resuming import Death, die
@@ -67,7 +67,7 @@ def test_a_whole_copy_follows_new_rows_but_an_append_only_if_it_says_so(tables, 
     assert tables.rows("whole") == rows
 
 
-@pytest.mark.parametrize("place", [(runner, "finish"), (SequenceTurn, "_after")])
+@pytest.mark.parametrize("place", [(runner, "finish"), (SequenceRunner, "_after")])
 def test_rows_that_came_just_before_a_crash_are_built_on_once(tables, place):
     prepare(tables, ["a", "mart", "b"])
     tables.start()

@@ -7,7 +7,7 @@ from shared.control.clock import utc_now
 from shared.engine.lifecycle import LEASE
 from shared.triggers.local_run import begin_local_run
 from shared.triggers.orchestration.driver import advance
-from shared.triggers.orchestration.steps import Turn
+from shared.triggers.orchestration.steps import TimeSlice
 from tests.support.command import lakeload
 
 FILES = {
@@ -23,7 +23,7 @@ class Wait:
         self.id = begin_local_run(self.workspace, "p").id
 
     def poll(self, later=timedelta()):
-        self.coming = advance(self.workspace, self.id, Turn(utc_now() + later, 60, LEASE))
+        self.coming = advance(self.workspace, self.id, TimeSlice(utc_now() + later, 60, LEASE))
         self.run = self.workspace.runs.get(self.id)
         self.id = self.coming.run_id if self.coming else self.id
         return self.run.status
@@ -174,7 +174,7 @@ def test_a_seven_day_wait_keeps_its_pace_and_its_state_does_not_grow(tables):
     now = utc_now()
     sizes = []
     for polls in range(1, 2000):
-        if not (coming := advance(wait.workspace, wait.id, Turn(now, 60, LEASE))):
+        if not (coming := advance(wait.workspace, wait.id, TimeSlice(now, 60, LEASE))):
             break
         now += coming.after + timedelta(milliseconds=1)
         sizes += [stored()] if polls in (200, 1000) else []
