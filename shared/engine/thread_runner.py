@@ -83,7 +83,9 @@ class ThreadRunner:
     def _load(self, index: int) -> None:
         loader = with_retries(self.workspace, partial(loader_for_run, self.workspace, self.name, self.run))
         unit = self._units[index]
-        run = replace(self.run, check=self._check, has_turn=partial(self._earlier_units_ended, index))
+        run = replace(
+            self.run, check=self._check, earlier_units_ended=partial(self._earlier_units_ended, index)
+        )
         for outcome in run_jobs(self.workspace, loader, unit, run):
             with self._changed:
                 self.totals += outcome.totals

@@ -58,7 +58,7 @@ class RunContext:
     by_hand: bool = False  # started from the command line: it lists every folder, and waits for none
     check: Callable[[], None] = lambda: None  # raises Cancelled when the run must stop
     # True if the units before this one have all ended; if not, it waits for one of them to end.
-    has_turn: Callable[[], bool] = lambda: True
+    earlier_units_ended: Callable[[], bool] = lambda: True
     step_key: Sequence[str] | None = None  # as a sequence stored it in the run's details
     accepted: Sequence[str] = ()  # the files, or else the pipeline, that may remove any number of rows
 

@@ -162,7 +162,7 @@ class _Worker:
         """Whether the unit is drained."""
         if (unit := with_retries(self.workspace, lambda: self.task_store.unit(tasks, index))) is None:
             raise Cancelled("It has ended")
-        context = replace(context, has_turn=partial(self._earlier_units_ended, index, context))
+        context = replace(context, earlier_units_ended=partial(self._earlier_units_ended, index, context))
         loader = with_retries(self.workspace, lambda: loader_for_run(self.workspace, self.run.name, context))
         for outcome in run_jobs(self.workspace, loader, unit, context):
             self.loaded += outcome.totals

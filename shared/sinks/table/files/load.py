@@ -114,7 +114,7 @@ class UnitLoad(FileLoad):
             if wanted.widens(before) and not rows.surveyed:
                 rows.survey(whole=True)
             # The oldest file fixes or widens a column's type, however the files were shared out.
-            elif not (wanted.settling or wanted.widens(before)) or self.run.has_turn():
+            elif not (wanted.settling or wanted.widens(before)) or self.run.earlier_units_ended():
                 break
         if wanted.table != before.table and (rows.in_memory or wanted.widens(before)):
             # A file that will be set aside must not change the table.
