@@ -221,6 +221,7 @@ class Database(Dialect):
     """A pool of connections to one database, shared between threads."""
 
     session_class: ClassVar[type[Session]]
+    partitions_class: ClassVar[type[Any]]  # a Partitions, which imports this module
     driver_errors: tuple[type[Exception], ...]
     ledger_schema: str | None = None  # where lakeload's own tables go
     transactions_privilege: ClassVar[str | None] = None  # what it takes to see other sessions' transactions

@@ -16,6 +16,11 @@ class Dialect(ABC):
     # The most by which a procedure's parameter, of the coarsest type, moves a time forwards.
     parameter_rounding: ClassVar[timedelta] = timedelta(seconds=1)
     quotes: ClassVar[tuple[str, str]] = ('"', '"')
+    enforces_types: ClassVar[bool] = True  # whether a stored value always fits its column's declared type
+    stores_times_as_text: ClassVar[bool] = False
+    has_cheap_savepoints: ClassVar[bool] = True
+    identity_right: ClassVar[str | None] = None  # what it takes, on a table, to fill its identity column
+    bulk_rights_advice: ClassVar[str | None] = None  # with a place for the schema of lakeload's own tables
 
     @abstractmethod
     def storable(self, type: ColumnType, *, key: bool = False) -> ColumnType:
@@ -97,6 +102,26 @@ class Dialect(ABC):
     def first_rows(self, select: str, count: int) -> str:
         """Limit a SELECT, which may end in ORDER BY."""
         return f"{select} LIMIT {count:d}"
+
+    def nth_row(self, select: str, skipped: int) -> str:
+        """Limit a SELECT that ends in ORDER BY to the one row that follows so many others."""
+        return f"{select} LIMIT 1 OFFSET {skipped:d}"
+
+    def derived_table(self, query: str) -> tuple[str, str]:
+        """Split a query into what must start the statement, and what can go in brackets after FROM."""
+        return "", query
+
+    @abstractmethod
+    def call_sql(self, procedure: str, arguments: int) -> str:
+        """Write the statement that gives a procedure's rows, with so many parameters."""
+
+    def time_parameter(self, local: datetime) -> Any:
+        """Convert a time with a zone to the parameter for a field of a user's query."""
+        return local.replace(tzinfo=None)
+
+    def time_argument(self, moment: datetime) -> Any:
+        """Convert a cursor's time, which has no zone, to a value for a parameter of any date or time type."""
+        return moment
 
     def same_key(self, key: Sequence[str], left: str, right: str) -> str:
         return " AND ".join(f"{left}.{name} = {right}.{name}" for name in map(self.quote, key))

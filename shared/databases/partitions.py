@@ -7,7 +7,6 @@ the first bound, from the last one on, or with no date always have a place.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from importlib import import_module
 
 from shared.common.columns import Column, Kind
 from shared.databases.base import Session
@@ -56,5 +55,4 @@ class Partitions(ABC):
 
 
 def partitions_of(session: Session, table: Table, column: Column) -> Partitions:
-    module = import_module(f"shared.databases.{session.database.dialect}.partitions")
-    return module.DatePartitions(session, table, column)
+    return session.database.partitions_class(session, table, column)

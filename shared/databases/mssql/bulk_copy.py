@@ -18,13 +18,12 @@ lazy import mssql_python
 from shared.common.credentials import azure_credential
 from shared.common.errors import LakeloadError
 from shared.common.redaction import describe_error
+from shared.databases.base import Database
 from shared.databases.mssql.address import Address, connection_string
 from shared.databases.mssql.errors import bulk_copy_fault
-from shared.databases.mssql.session import lock_resource
+from shared.databases.mssql.statements import StatementSession, lock_resource
 from shared.databases.pool import discard
 from shared.databases.tables import Table, TableName
-lazy from shared.databases.mssql.database import SqlServer
-lazy from shared.databases.mssql.session import SqlServerSession
 
 log = logging.getLogger("lakeload")
 _copying = ContextVar("copying", default=False)
@@ -47,7 +46,7 @@ _KEYWORDS = {
 class _Feed:
     """Hands batches to the driver, and keeps their error, which the driver would turn into text."""
 
-    def __init__(self, session: SqlServerSession, batches: Iterator[pa.RecordBatch]) -> None:
+    def __init__(self, session: StatementSession, batches: Iterator[pa.RecordBatch]) -> None:
         self._session, self._batches = session, batches
         self.rows = 0
         self.error: BaseException | None = None
@@ -68,7 +67,7 @@ class _Feed:
 
 
 def bulk_copy(
-    session: SqlServerSession, table: Table, head: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
+    session: StatementSession, table: Table, head: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
 ) -> tuple[TableName, int] | None:
     """The filled table and the rows sent to it; or None, with `rest` untouched, where it cannot start."""
     # The batches of one copy may be loading other rows, and the driver cannot nest.
@@ -97,7 +96,7 @@ def bulk_copy(
     return name, feed.rows
 
 
-def _sweep(database: SqlServer) -> None:
+def _sweep(database: Database) -> None:
     with database.transaction() as side:
         side.execute(_IMPATIENT)
         for (name,) in side.query(_STAGING_TABLES, [database.ledger_schema]):
@@ -108,7 +107,7 @@ def _sweep(database: SqlServer) -> None:
                 )
 
 
-def _create(database: SqlServer, table: Table) -> None:
+def _create(database: Database, table: Table) -> None:
     with database.transaction() as side:
         side.execute(_IMPATIENT)
         for statement in database.create_table_sql(table):

@@ -1,5 +1,6 @@
 """A SQL Server or Azure SQL database."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -7,26 +8,36 @@ from typing import Any, cast
 
 from shared.common.columns import Column, ColumnType
 from shared.common.errors import LakeloadError
-from shared.databases.base import Database, Result
+from shared.databases.base import Result
 from shared.databases.mssql import catalog, errors, transactions, types
 from shared.databases.mssql.address import parse_address
 from shared.databases.mssql.driver import odbc, open_connection
 from shared.databases.mssql.parameters import QUOTED, SAME_VALUE
+from shared.databases.mssql.partitions import DatePartitions
 from shared.databases.mssql.session import SqlServerSession
+from shared.databases.mssql.statements import AddressedDatabase
 from shared.databases.placeholders import scanner
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
 lazy from shared.databases.mssql.reading import read
 
+_TOKENS = scanner(*QUOTED)
+_CLAUSES = scanner(*QUOTED, "[()]", r"(?i:\b(?:SELECT|TOP|ORDER|OFFSET)\b)")
 _STRUCTURE = scanner(*QUOTED, r"[()]", r"(?i:\bSELECT\b(?:\s+DISTINCT\b)?)")
 
 
-class SqlServer(Database):
+class SqlServer(AddressedDatabase):
     dialect = "mssql"
     default_schema_sql = "SELECT SCHEMA_NAME()"
     quotes = ("[", "]")
     transactions_privilege = transactions.PRIVILEGE
     parameter_rounding = timedelta(seconds=31)  # smalldatetime
+    identity_right = "ALTER"
+    bulk_rights_advice = (
+        "Large loads are faster with CREATE TABLE, and ALTER, SELECT and INSERT on schema {}, "
+        "where bulk copy then stages them. They work without."
+    )
+    partitions_class = DatePartitions
     session_class = SqlServerSession
     cascading_keys_sql = """
         SELECT OBJECT_SCHEMA_NAME(k.parent_object_id), OBJECT_NAME(k.parent_object_id), k.object_id,
@@ -84,6 +95,27 @@ class SqlServer(Database):
 
     def name_fits(self, name: str) -> bool:
         return len(name.encode("utf-16-le")) <= 256
+
+    def nth_row(self, select: str, skipped: int) -> str:
+        return f"{select} OFFSET {skipped:d} ROWS FETCH NEXT 1 ROWS ONLY"
+
+    def derived_table(self, query: str) -> tuple[str, str]:
+        # T-SQL takes neither a WITH clause nor a bare ORDER BY in brackets.
+        depth, first = 0, dict[str, int]()
+        for token in _CLAUSES.finditer(query):
+            depth += (token[0] == "(") - (token[0] == ")")
+            if not depth:
+                first.setdefault(token[0].upper(), token.start())
+        has_with = re.match(r"[\s;]*WITH\b", _TOKENS.sub(" ", query), re.IGNORECASE)
+        start = first.get("SELECT", 0) if has_with else 0
+        end = None if first.keys() & {"TOP", "OFFSET"} else first.get("ORDER")
+        return query[:start], query[start:end]
+
+    def call_sql(self, procedure: str, arguments: int) -> str:
+        return f"EXEC {self.quote(self.table_name(procedure))} {', '.join('?' * arguments)}"
+
+    def time_argument(self, moment: datetime) -> Any:
+        return moment.isoformat(timespec="milliseconds")
 
     def equals_exactly(self, column: str) -> str:
         name, exact = self.quote(column), f"COLLATE {types.EXACT_COLLATION}"

@@ -16,18 +16,17 @@ from shared.common.columns import Column, ColumnType, Kind
 from shared.common.errors import LakeloadError, RowsRefused
 from shared.databases.mssql.bulk_copy import bulk_copy
 from shared.databases.mssql.parameters import BIGINT, BIT, DECIMAL, DOUBLE, NVARCHAR, VARBINARY, InputSize
-from shared.databases.mssql.session import drain
+from shared.databases.mssql.statements import StatementSession, drain
 from shared.databases.mssql.types import MAX_BYTES, storable, type_sql
 from shared.databases.tables import Table, TableName
 from shared.values.arrow_types import arrow_type, travels_as_text
-lazy from shared.databases.mssql.session import SqlServerSession
 
 # Below both of these, bulk copy's two logins and its table cost more than it saves.
 BULK_ROWS, BULK_BYTES = 10_000, 8 << 20
 _BUFFER_BYTES = 16 << 20  # pyodbc gives every row room for the longest value of each column
 
 
-def insert(session: SqlServerSession, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
+def insert(session: StatementSession, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
     rest = (batch for batch in batches if batch.num_rows)
     if (first := next(rest, None)) is None:
         return 0
@@ -96,7 +95,7 @@ def _take_head(batches: Iterator[pa.RecordBatch]) -> tuple[list[pa.RecordBatch],
     return [pa.concat_batches(head)], False
 
 
-def _send(session: SqlServerSession, table: TableName, batch: pa.RecordBatch) -> int:
+def _send(session: StatementSession, table: TableName, batch: pa.RecordBatch) -> int:
     # pyodbc loses offsets and fractions, and Python's dates are slow to make; ISO text has neither fault.
     arrays = [array.cast(pa.string()) if pa.types.is_temporal(array.type) else array for array in batch]
     sizes = [_input_size(array) for array in arrays]

@@ -17,7 +17,7 @@ from shared.databases.mssql.clocks import time_text, timestamp_text
 from shared.databases.mssql.driver import odbc
 from shared.databases.mssql.errors import reading_rows
 from shared.databases.mssql.parameters import TIME, TIMESTAMP, UDT
-from shared.databases.mssql.session import SqlServerSession, drain, next_result
+from shared.databases.mssql.statements import StatementSession, drain, next_result
 from shared.databases.mssql.types import column_type
 from shared.databases.reading import fetch_batches
 from shared.values.arrow_types import arrow_type, travels_as_text
@@ -26,7 +26,7 @@ _TYPE_NAME = 14  # SQL_DESC_TYPE_NAME
 
 
 @contextmanager
-def read(session: SqlServerSession, sql: str, parameters: Sequence[Any]) -> Iterator[Result]:
+def read(session: StatementSession, sql: str, parameters: Sequence[Any]) -> Iterator[Result]:
     with ExitStack() as stack:
         with reading_rows():
             cursor = stack.enter_context(session.cursor(sql, parameters))
@@ -51,7 +51,7 @@ def read(session: SqlServerSession, sql: str, parameters: Sequence[Any]) -> Iter
                     cursor.cancel()  # or closing would fetch the rows that are left
 
 
-def _batches(session: SqlServerSession, cursor: Any, columns: tuple[Column, ...]) -> Iterator[pa.RecordBatch]:
+def _batches(session: StatementSession, cursor: Any, columns: tuple[Column, ...]) -> Iterator[pa.RecordBatch]:
     with reading_rows(), session.database.translating():
         yield from fetch_batches(cursor.fetchmany, columns, _array)
         drain(cursor)

@@ -16,6 +16,7 @@ from shared.databases.base import Database, Result
 from shared.databases.mysql import transactions, types
 from shared.databases.mysql.connection import open_connection, tls_mode
 from shared.databases.mysql.errors import LOCAL_INFILE_IS_OFF, condition_of
+from shared.databases.mysql.partitions import DatePartitions
 from shared.databases.mysql.session import MySqlSession, index_sql
 from shared.databases.names import with_digest
 from shared.databases.placeholders import as_subquery, scanner, to_format_style
@@ -33,6 +34,7 @@ class MySql(Database):
     default_schema_sql = "SELECT DATABASE()"
     quotes = ("`", "`")
     transactions_privilege = transactions.PRIVILEGE
+    partitions_class = DatePartitions
     session_class = MySqlSession
     cascading_keys_sql = """
         SELECT c.table_schema, c.table_name, c.constraint_name, c.column_name, c.referenced_column_name
@@ -108,6 +110,9 @@ class MySql(Database):
         # One statement, since each would commit by itself.
         parts = "".join(f", {index_sql(self, table, names)}" for names in indexes)
         return [f"{super().create_table_sql(table)[0][:-1]}{parts}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC"]
+
+    def call_sql(self, procedure: str, arguments: int) -> str:
+        return f"CALL {self.quote(self.table_name(procedure))}({', '.join('?' * arguments)})"
 
     def equals_exactly(self, column: str) -> str:
         return f"{self.quote(column)} = ? {types.EXACT}"

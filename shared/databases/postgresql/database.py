@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
@@ -17,6 +18,7 @@ from shared.databases.placeholders import as_subquery, scanner, to_format_style
 from shared.databases.pool import Pool
 from shared.databases.postgresql import transactions, types
 from shared.databases.postgresql.errors import condition_of
+from shared.databases.postgresql.partitions import DatePartitions
 from shared.databases.postgresql.session import RELATIONS, PostgresSession, local_settings
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
@@ -71,6 +73,7 @@ def connection_settings(address: Address) -> dict[str, str]:
 
 class Postgres(Database):
     dialect = "postgresql"
+    partitions_class = DatePartitions
     session_class = PostgresSession
     cascading_keys_sql = """
         SELECT n.nspname, r.relname, k.conname, theirs.attname, ours.attname
@@ -181,6 +184,19 @@ class Postgres(Database):
             return super().finds(table, key, alias, staged)
         # Only the index can serve ANY; for an `=`, the whole table may be read for each portion of a load.
         return " AND ".join(f"{alias}.{name} = ANY (ARRAY[{staged}.{name}])" for name in map(self.quote, key))
+
+    def call_sql(self, procedure: str, arguments: int) -> str:
+        quoted = self.quote(self.table_name(procedure))
+        # The server folds a name without quotes, as it did when the function was made.
+        name = procedure if re.fullmatch(r"[\w.]+", procedure) else quoted
+        return f"SELECT * FROM {name}({', '.join('?' * arguments)})"
+
+    def time_parameter(self, local: datetime) -> Any:
+        # The server reads such text as the instant or as the wall clock, whichever the column holds.
+        return local.isoformat(" ")
+
+    def time_argument(self, moment: datetime) -> Any:
+        return self.time_parameter(moment.replace(tzinfo=UTC))
 
     def equals_exactly(self, column: str) -> str:
         # The first test can use an index, under any collation; the second decides.

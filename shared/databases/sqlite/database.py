@@ -15,6 +15,7 @@ from shared.databases.base import Database, Result, Session
 from shared.databases.decimals import decimal_text
 from shared.databases.placeholders import as_subquery
 from shared.databases.sqlite import functions, types
+from shared.databases.sqlite.partitions import DatePartitions
 from shared.databases.sqlite.session import TOKENS, SqliteSession, flattened
 from shared.databases.tables import Table, TableName
 from shared.databases.transactions import Transaction
@@ -43,6 +44,11 @@ class Sqlite(Database):
     dialect = "sqlite"
     default_schema_sql = "SELECT 'main'"
     max_writers = 1
+    enforces_types = False
+    stores_times_as_text = True
+    # Under a savepoint, SQLite copies each page to temporary disk for each statement that changes it.
+    has_cheap_savepoints = False
+    partitions_class = DatePartitions
     session_class = SqliteSession
     cascading_keys_sql = """
         SELECT NULL, m.name, k.id, k."from",
@@ -122,6 +128,9 @@ class Sqlite(Database):
 
     def type_sql(self, type: ColumnType, *, key: bool = False) -> str:
         return types.type_sql(type)
+
+    def call_sql(self, procedure: str, arguments: int) -> str:
+        raise LakeloadError("source.procedure: SQLite has no procedures; use a table or a query")
 
     def equals_exactly(self, column: str) -> str:
         return f"{self.quote(column)} = ? COLLATE BINARY"

@@ -82,7 +82,7 @@ class Cursor:
         usable = {
             Kind.DECIMAL: not self.type.scale,
             Kind.BINARY: self.type.length == 8,
-            Kind.TEXT: database.dialect == "sqlite",  # where times are text
+            Kind.TEXT: database.stores_times_as_text,
         }
         return usable.get(self.type.kind, self.type.kind in (*_TIMES, Kind.INTEGER, Kind.UNKNOWN))
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -74,10 +74,9 @@ class Selects:
         database, cursor = self.database, self.cursor
         condition = cursor.condition(database, ranges)
         sql, parameters = self.relation.select(database.quote(cursor.name), condition, self.values)
-        one = "OFFSET {} ROWS FETCH NEXT 1 ROWS ONLY" if database.dialect == "mssql" else "LIMIT 1 OFFSET {}"
         order = cursor.ordered(database, "DESC" if descending else "ASC")
         with database.transaction(read_only=True) as session:
-            found = session.query(f"{sql} ORDER BY {order} {one.format(skipped)}", parameters)
+            found = session.query(database.nth_row(f"{sql} ORDER BY {order}", skipped), parameters)
         return cursor.position(found[0][0]) if found else None
 
     def at(self, run_time: datetime) -> Reader:
@@ -202,11 +201,7 @@ class Calls:
     def _argument(self, position: int) -> Any:
         if not self.cursor.is_time:
             return id_parameter(position, self.cursor.type)
-        moment, dialect = wall_clock(position), self.relation.database.dialect
-        # As text, which suits a parameter of any date or time type.
-        if dialect == "mssql":
-            return moment.isoformat(timespec="milliseconds")
-        return moment.replace(tzinfo=UTC).isoformat(" ") if dialect == "postgresql" else moment
+        return self.relation.database.time_argument(wall_clock(position))
 
 
 def _zone(relation: Relation) -> Any:

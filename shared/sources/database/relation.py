@@ -22,8 +22,6 @@ _QUOTED = (r"'[^']*'", r'"[^"]*"', "`[^`]*`", r"--[^\n]*")
 _TOKENS = scanner(*_QUOTED)
 # Data Factory's users put quotes around a field.
 _FIELDS = scanner(f"N?'{SQL_FIELD.pattern}'", SQL_FIELD.pattern, *_QUOTED)
-_CLAUSES = scanner(*_QUOTED, r"\[[^\]]*\]", "[()]", r"(?i:\b(?:SELECT|TOP|ORDER|OFFSET)\b)")
-_CALLS = {"mssql": "EXEC {} {}", "mysql": "CALL {}({})", "postgresql": "SELECT * FROM {}({})"}
 
 Values = Mapping[str, Any]  # of a query's fields
 
@@ -86,20 +84,14 @@ class Relation:
         if self._table:
             return f"SELECT {what} FROM {self.database.quote(self._table.name)} WHERE {where}", parameters
         query, bound = self.statement(values)
-        before, query = _as_derived_table(query) if self.database.dialect == "mssql" else ("", query)
+        before, query = self.database.derived_table(query)
         return f"{before}SELECT {what} FROM ({query}\n) q WHERE {where}", [*bound, *parameters]
 
     def statement(self, values: Values) -> Sql:
         """The user's query or procedure, with a parameter for each field."""
         if self.source.procedure:
-            if self.database.dialect not in _CALLS:
-                raise LakeloadError("source.procedure: SQLite has no procedures; use a table or a query")
-            name = self.database.table_name(self.source.procedure)
-            # PostgreSQL folds a name without quotes, as it did when the function was made.
-            folds = self.database.dialect == "postgresql" and re.fullmatch(r"[\w.]+", self.label)
             arguments = [values["last_value"]] if self.source.cursor else []
-            spelt = self.label if folds else self.database.quote(name)
-            return _CALLS[self.database.dialect].format(spelt, "?" * len(arguments)), arguments
+            return self.database.call_sql(self.source.procedure, len(arguments)), arguments
         parameters: list[Any] = []
 
         def mark(token: re.Match[str]) -> str:
@@ -120,16 +112,13 @@ class Relation:
         if field == "last_value":
             return value
         local: datetime = value.astimezone(self.zone if value.year > 1900 else UTC)
-        if format:
-            return local.strftime(format)
-        # PostgreSQL reads such text as the instant or as the wall clock, whichever the column holds.
-        return local.isoformat(" ") if self.database.dialect == "postgresql" else local.replace(tzinfo=None)
+        return local.strftime(format) if format else self.database.time_parameter(local)
 
     @contextmanager
     def read(self, statement: Sql) -> Iterator[Result]:
         with self.database.read(*statement) as result:
             _require_names(result.columns, self.label)
-            if self.database.dialect == "sqlite":  # which does not hold text to its declared length
+            if not self.database.enforces_types:
                 result = replace(result, columns=tuple(map(_unbounded, result.columns)))
             yield result
 
@@ -144,16 +133,3 @@ def _require_names(columns: Sequence[Column], label: str) -> None:
     names = [column.name for column in columns]
     if "" in names or len(set(names)) < len(names):
         raise LakeloadError(f"each column of {label} needs a name of its own; give one with AS")
-
-
-def _as_derived_table(query: str) -> tuple[str, str]:
-    """T-SQL takes neither a WITH clause nor a bare ORDER BY in brackets."""
-    depth, first = 0, dict[str, int]()
-    for token in _CLAUSES.finditer(query):
-        depth += (token[0] == "(") - (token[0] == ")")
-        if not depth:
-            first.setdefault(token[0].upper(), token.start())
-    has_with = re.match(r"[\s;]*WITH\b", _TOKENS.sub(" ", query), re.IGNORECASE)
-    start = first.get("SELECT", 0) if has_with else 0
-    end = None if first.keys() & {"TOP", "OFFSET"} else first.get("ORDER")
-    return query[:start], query[start:end]
