@@ -69,11 +69,8 @@ def _own_tables(script: Script) -> None:
             script.need_schema(own.schema)
             script.run(own.create_sql(definition))
         script.grant(name, own_table_rights(definition))
-    if script.dialect == "mssql":
-        script.comment(
-            f"Large loads are faster with CREATE TABLE, and ALTER, SELECT and INSERT on schema {own.schema}, "
-            "where bulk copy then stages them. They work without."
-        )
+    if advice := script.database.bulk_rights_advice:
+        script.comment(advice.format(own.schema))
 
 
 def _source(script: Script, name: str, source: DatabaseSource) -> None:
@@ -112,8 +109,8 @@ def _sink(script: Script, workspace: Workspace, name: str, sink: TableSink) -> N
         script.create(shape.table, [[FILE_COLUMN]] if shape.has_file_column else [])
     # A backfill deletes, in every mode.
     script.grant(table.name if table else wanted, [*sink_rights(workspace.pipeline(name)), "DELETE"])
-    if script.dialect == "mssql" and table and any(each.identity for each in table.columns):
-        script.comment(f"If {name} fills the identity column of {wanted}, grant also ALTER on that table.")
+    if (right := script.database.identity_right) and table and any(each.identity for each in table.columns):
+        script.comment(f"If {name} fills the identity column of {wanted}, grant also {right} on that table.")
     if sink.traits.merges:
         script.grant_staging()
         route = loader.route if isinstance(loader, TableFileLoader) else None

@@ -4,7 +4,7 @@ import pytest
 
 from shared.common.columns import INTEGER, Column
 from shared.common.errors import BadData, LakeloadError, TransientError
-from shared.databases.mssql import session as sessions
+from shared.databases.mssql import statements
 from shared.databases.tables import TableName
 from tests.support import mssql
 from tests.support.mssql import batch, create, is_babelfish, read, rows, run
@@ -88,7 +88,7 @@ def test_a_users_use_does_not_move_the_load_to_another_database(server):
 
 
 def test_a_lock_that_is_not_granted_is_an_error(server, monkeypatch):
-    monkeypatch.setattr(sessions, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(statements, "LOCK_WAIT_SECONDS", 0.05)
     with server.transaction() as holder, server.transaction() as waiter:
         holder.lock("x" * 300 + "a")
         waiter.lock("x" * 300 + "b")
@@ -98,7 +98,7 @@ def test_a_lock_that_is_not_granted_is_an_error(server, monkeypatch):
 
 def test_a_pinned_table_can_be_loaded_but_not_retyped(server, monkeypatch):
     table = create(server, "id int")
-    monkeypatch.setattr(sessions, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(statements, "LOCK_WAIT_SECONDS", 0.05)
     with server.transaction() as holder:
         assert holder.pin(TableName(table.name.name)) == table
         with server.transaction() as other:

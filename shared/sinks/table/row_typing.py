@@ -43,7 +43,7 @@ class RowTyping:
         self.transform = Transform(
             ReadOptions(assume_timezone=relation.source.assume_timezone),
             constants,
-            enforced=self.types if relation.database.dialect != "sqlite" else {},
+            enforced=self.types if relation.database.enforces_types else {},
         )
 
     def _evolution(

@@ -62,8 +62,7 @@ class Merge(Mode):
         self._demoted = False  # whether a corrected row has become older than the one that it replaces
         # A user's key may be set to ignore a repeat, or to replace the row.
         refuses_repeats = schema.created and is_primary and not self.keys_table
-        # Under a savepoint, SQLite copies each page to temporary disk for each statement that changes it.
-        self._may_try = refuses_repeats and self.database.dialect != "sqlite"
+        self._may_try = refuses_repeats and self.database.has_cheap_savepoints
         leads_index = is_primary or len(self.key) == 1
         self._has_ranges = leads_index and self.columns[self.key[0]].type.kind is Kind.INTEGER
         self._targets = {_Fact.IN_TABLE: self.table}
