@@ -22,6 +22,8 @@ _SYNONYMS = {
 
 @dataclass(frozen=True)
 class Address:
+    """Holds the settings of a PostgreSQL or MySQL connection string."""
+
     host: str
     port: int | None
     database: str
@@ -31,20 +33,23 @@ class Address:
 
     @property
     def on_azure(self) -> bool:
+        """Tell whether the host is an Azure Database server."""
         return azure_service(self.host) is not None
 
     def identity(self, scheme: str, port: int) -> str:
+        """Name the server and the database, without credentials."""
         local = self.host in ("", "127.0.0.1", "::1") or self.host.startswith("/")
         return f"{scheme}://{'localhost' if local else self.host}:{port}/{self.database}"
 
 
 def azure_service(host: str) -> str | None:
+    """Name the Azure database service that a host belongs to, if any."""
     match = _AZURE.search(host.lower().rstrip("."))
     return match[1] if match else None
 
 
 def plain_key(key: str) -> str:
-    """What `Ssl Mode`, `ssl-mode` and `sslMode` share."""
+    """Reduce a setting's name to what `Ssl Mode`, `ssl-mode` and `sslMode` share."""
     return re.sub(r"[\s_-]", "", key.lower())
 
 
@@ -64,12 +69,12 @@ def _unquoted(value: str) -> str:
 
 
 def ado_settings(text: str) -> dict[str, str]:
-    """From `Server=x;User Id=y`."""
+    """Parse the settings of `Server=x;User Id=y`."""
     return _by_plain_key([(key, _unquoted(value)) for key, value in _matches(_SETTING, text)])
 
 
 def libpq_settings(text: str) -> dict[str, str]:
-    """From `host=x user=y`."""
+    """Parse the settings of `host=x user=y`."""
     pairs = [
         (key, value[1:-1] if value[0] == "'" else value) for key, value in _matches(_LIBPQ_SETTING, text)
     ]
@@ -77,6 +82,7 @@ def libpq_settings(text: str) -> dict[str, str]:
 
 
 def url_settings(url: str) -> dict[str, str]:
+    """Parse the settings of a database URL."""
     try:
         parts = urlsplit(url)
         port = parts.port
@@ -97,6 +103,7 @@ def url_settings(url: str) -> dict[str, str]:
 
 
 def address_of(settings: dict[str, str]) -> Address:
+    """Build an address from settings, and mark its passwords as secrets."""
     options = dict(settings)
     host, port, database, user, password = (
         options.pop(key, "") for key in ("host", "port", "database", "user", "password")

@@ -32,20 +32,23 @@ type Batches = Iterator[pa.RecordBatch]
 
 @dataclass(frozen=True)
 class Result:
-    """Rows that stream from a query, each column as `arrow_type` gives it."""
+    """Holds the rows that stream from a query, each column as `arrow_type` gives it."""
 
     columns: tuple[Column, ...]
     batches: Batches
 
 
 def is_indexed(names: Sequence[str], indexed: Iterable[tuple[Any, ...]]) -> bool:
-    """Whether an index starts with these columns, given rows of index and column in order."""
+    """Tell whether an index starts with these columns, given rows of index and column in order."""
     indexes = itertools.groupby(indexed, key=lambda row: row[0])
     return any({column for _, column in list(rows)[: len(names)]} == set(names) for _, rows in indexes)
 
 
 def refuse_respelt_key(table: Table, column: Column, *, empty: bool) -> None:
-    """Moments with a seventh digit are stored as text, in which an old key would not equal its repeat."""
+    """Refuse to change a key column of times into text while it holds rows.
+
+    Moments with a seventh digit are stored as text, in which an old key would not equal its repeat.
+    """
     if column.name in table.key and not empty and _becomes_text(table, column):
         raise RowsRefused(
             f"column {column.name!r} is in the key of {table.name}, and cannot take more digits of a second; "
@@ -60,7 +63,7 @@ def _becomes_text(table: Table, column: Column) -> bool:
 
 
 class Session(ABC):
-    """One open transaction, on one thread."""
+    """Runs one open transaction, on one thread."""
 
     def __init__(self, database: Database, connection: Any) -> None:
         self.database = database
@@ -74,19 +77,21 @@ class Session(ABC):
         """Start the transaction. This must reach the server: it is how a stale connection is found."""
 
     def commit(self) -> None:
+        """Commit the transaction."""
         self.connection.commit()
 
     def rollback(self) -> None:
+        """Undo the transaction."""
         self.connection.rollback()
 
     def tidy(self) -> None:
-        """After the commit or rollback, free what outlives it. If this raises, the connection is closed."""
+        """Free what outlives the commit or rollback. If this raises, the connection is closed."""
         for name in self.staged:
             self.execute(f"DROP TABLE IF EXISTS {self.database.quote(name)}")
 
     @contextmanager
     def cursor(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
-        """A driver's cursor that has run the statement."""
+        """Give a driver's cursor that has run the statement."""
         with self.database.translating(), closing(self.connection.cursor()) as cursor:
             cursor.execute(*(self.database.bind(sql, parameters) if parameters else (sql,)))
             yield cursor
@@ -100,21 +105,22 @@ class Session(ABC):
             return max(count, 0)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        """Run a statement, and return all its rows."""
         with self.cursor(sql, parameters) as cursor:
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
     def holds(self, table: TableName, condition: str = "1 = 1", parameters: Sequence[Any] = ()) -> bool:
-        """Whether any row meets the condition."""
+        """Tell whether any row meets the condition."""
         select = f"SELECT 1 AS found FROM {self.database.quote(table)} WHERE {condition}"
         return bool(self.query(self.database.first_rows(select, 1), parameters))
 
     def default_schema(self) -> str:
-        """Where a table goes whose name has no schema."""
+        """Find where a table goes whose name has no schema."""
         return self.query(self.database.default_schema_sql)[0][0]
 
     @abstractmethod
     def describe(self, name: TableName) -> Table | None:
-        """A table or view, under the name that the database spells it with."""
+        """Describe a table or view, under the name that the database spells it with."""
 
     @abstractmethod
     def pin(self, name: TableName) -> Table | None:
@@ -178,6 +184,7 @@ class Session(ABC):
         return table.name
 
     def clear_staging(self, name: TableName) -> None:
+        """Empty a staging table."""
         self.clear(name)
 
     def insert_select(self, table: Table, names: Sequence[str], select: str) -> int:
@@ -214,11 +221,12 @@ class Session(ABC):
         """Widen a column to `column.type`; one that is `empty` (all null) may become any type."""
 
     @abstractmethod
-    def ensure_index(self, table: TableName, names: Sequence[str]) -> None: ...
+    def ensure_index(self, table: TableName, names: Sequence[str]) -> None:
+        """Create an index on these columns, unless one starts with them."""
 
 
 class Database(Dialect):
-    """A pool of connections to one database, shared between threads."""
+    """Pools the connections to one database, and shares them between threads."""
 
     session_class: ClassVar[type[Session]]
     partitions_class: ClassVar[type[Any]]  # a Partitions, which imports this module
@@ -245,14 +253,15 @@ class Database(Dialect):
 
     @abstractmethod
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
-        """The condition that one of `driver_errors` stands for, and what to tell the user."""
+        """Give the condition that one of `driver_errors` stands for, and what to tell the user."""
 
     def bind(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
-        """A statement with `?` marks, and its values, as the driver takes them."""
+        """Give a statement with `?` marks, and its values, as the driver takes them."""
         return sql, tuple(parameters)
 
     @contextmanager
     def translating(self) -> Iterator[None]:
+        """Raise a driver's error in the block as one of lakeload's, without secrets."""
         try:
             yield
         except self.driver_errors as error:
@@ -260,6 +269,7 @@ class Database(Dialect):
             raise condition(redact(message), summary=summarize_driver_error(condition, error)) from None
 
     def translated(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Pass batches on, and raise a driver's error among them as one of lakeload's."""
         with self.translating():
             yield from batches
 
@@ -307,7 +317,8 @@ class Database(Dialect):
         """Stream a query's rows exactly, in bounded memory, on a connection of their own."""
 
     @abstractmethod
-    def table_names(self) -> list[TableName]: ...
+    def table_names(self) -> list[TableName]:
+        """List the tables and views that this user sees."""
 
     @abstractmethod
     def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:

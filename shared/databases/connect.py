@@ -17,7 +17,10 @@ _BY_PORT = {"5432": "postgres", "3306": "mysql"}
 
 
 def open_database(url: str, directory: Path) -> Database:
-    """Nothing connects until the first statement. A relative SQLite path starts at `directory`."""
+    """Open the database that a connection string names.
+
+    Nothing connects until the first statement. A relative SQLite path starts at `directory`.
+    """
     text = url.strip()
     product, settings = _recognise(text)
     if product == "sqlite":

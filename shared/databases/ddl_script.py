@@ -17,6 +17,8 @@ WHERE d.deptype = 'a' AND tn.nspname = ? AND t.relname = ?
 
 
 class Script:
+    """Collects the statements, comments and grants for one database."""
+
     def __init__(self, database: Database, user: str | None) -> None:
         """`user` is the one who loads; by default, the one that the connection signs in as."""
         self.database, self.dialect = database, database.dialect
@@ -32,42 +34,50 @@ class Script:
                 self.user, self.schema = user or signed_in, session.default_schema()
 
     def placed(self, name: TableName) -> TableName:
-        """With its schema, since the DBA's default may be another."""
+        """Add the schema to a name, since the DBA's default may be another."""
         return replace(name, schema=name.schema or self.schema)
 
     def find(self, name: TableName) -> Table | None:
+        """Describe a table, if it exists."""
         with self.database.transaction(read_only=True) as session:
             return session.describe(name)
 
     def comment(self, text: str) -> None:
+        """Add a comment of one line."""
         self._add([f"-- {' '.join(text.split())}"])
 
     def run(self, statements: Iterable[str]) -> None:
+        """Add statements, leaving out those that are there already."""
         self._add(f"{statement};" for statement in statements)
 
     def _add(self, lines: Iterable[str]) -> None:
         self._lines += [line for line in lines if line not in self._lines]
 
     def create(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> None:
+        """Add the statements that create a table and its indexes."""
         self._created.add(self.placed(table.name))
         self.need_schema(table.name.schema)
         self.run(self.database.create_table_sql(replace(table, name=self.placed(table.name)), indexes))
 
     def creates(self, name: TableName) -> bool:
+        """Tell whether the script creates this table."""
         return self.placed(name) in self._created
 
     def need_schema(self, schema: str | None) -> None:
-        """The other databases' statements for a table create its schema."""
+        """Create a schema on MySQL. The other databases' statements for a table create its schema."""
         if self.dialect == "mysql" and schema and schema != self.schema:
             self.run([f"CREATE DATABASE IF NOT EXISTS {self.database.quote(schema)}"])
 
     def grant(self, name: TableName, rights: Iterable[str]) -> None:
+        """Grant rights on a table or a procedure."""
         self._rights[self.placed(name)] |= dict.fromkeys(rights)
 
     def grant_staging(self) -> None:
+        """Grant the right to create temporary tables."""
         self._stages = True
 
     def lines(self) -> list[str]:
+        """List the statements and comments, and then the grants."""
         return self._lines + [f"GRANT {grant} TO {self._grantee};" for grant in self._grants()]
 
     @property

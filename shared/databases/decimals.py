@@ -10,7 +10,7 @@ from shared.common.columns import ColumnType
 
 
 def decimal_text(value: Any, scale: int | None) -> str | None:
-    """One spelling for each number, so that equal keys are equal text."""
+    """Spell each number in one way, so that equal keys are equal text."""
     if value is None:
         return None
     number = Decimal(str(value))
@@ -21,6 +21,7 @@ def decimal_text(value: Any, scale: int | None) -> str | None:
 
 
 def decimal_texts(array: pa.Array, type: ColumnType) -> pa.Array:
+    """Spell a column of numbers as `decimal_text` does."""
     text = array.cast(pa.string())
     if not pa.types.is_decimal(array.type) or pc.any(pc.match_substring(text, "E")).as_py():
         # Arrow writes tiny numbers with an exponent, and text may be spelt in any way.

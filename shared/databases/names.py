@@ -13,6 +13,7 @@ _CLOSERS = {"[": "]", '"': '"', "`": "`"}
 
 
 def parse_table_name(text: str) -> TableName:
+    """Parse a table's name, with its schema and quotes if it has them."""
     match = _TABLE_NAME.fullmatch(text)
     if not match:
         raise ConfigError(
@@ -27,11 +28,12 @@ def _unquote(part: str) -> str:
 
 
 def digest(text: str, length: int = 8) -> str:
+    """Hash text to so many hexadecimal digits."""
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
 def with_digest(stem: str, whole: str, fits: Callable[[str], bool]) -> str:
-    """As much of `stem` as fits before a suffix that tells `whole` from other names."""
+    """Keep as much of `stem` as fits before a suffix that tells `whole` from other names."""
     suffix, stem = f"_{digest(whole)}", stem[:256]
     while not fits(stem + suffix):
         stem = stem[:-1]
@@ -39,7 +41,7 @@ def with_digest(stem: str, whole: str, fits: Callable[[str], bool]) -> str:
 
 
 def closest(wanted: TableName, found: Iterable[TableName]) -> TableName | None:
-    """The table that is spelt as `wanted` is, or else the only one that differs in letter case alone."""
+    """Pick the table that is spelt as `wanted` is, or else the only one that differs in letter case alone."""
 
     def matching(spell: Callable[[str], str]) -> list[TableName]:
         return [

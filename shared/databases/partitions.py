@@ -14,6 +14,8 @@ from shared.databases.tables import Table
 
 
 class Partitions(ABC):
+    """Creates, extends and drops the date partitions of one table."""
+
     def __init__(self, session: Session, table: Table, column: Column) -> None:
         self.session, self.database, self.table, self.column = session, session.database, table, column
         self.table_sql, self.column_sql = self.database.quote(table.name), self.database.quote(column.name)
@@ -25,7 +27,7 @@ class Partitions(ABC):
 
     @abstractmethod
     def bounds(self) -> list[datetime]:
-        """In order; none unless `create` partitioned the table."""
+        """List the bounds in order; there are none unless `create` partitioned the table."""
 
     @abstractmethod
     def extend(self, bounds: Sequence[datetime]) -> None:
@@ -36,23 +38,27 @@ class Partitions(ABC):
         """Drop the rows between these, the first few bounds. The last of them becomes the first."""
 
     def literal(self, bound: datetime) -> str:
+        """Write a bound as a SQL literal."""
         return f"'{bound.date() if self.column.type.kind is Kind.DATE else bound.isoformat()}'"
 
     def parse(self, text: str) -> datetime:
-        """A bound from the catalogue, which is in UTC if it leaves out the column's zone."""
+        """Parse a bound from the catalogue, which is in UTC if it leaves out the column's zone."""
         bound = datetime.fromisoformat(text)
         return bound.replace(tzinfo=bound.tzinfo or UTC) if self.zoned else bound
 
     def before(self, bound: datetime) -> str:
-        """The condition that a row has a date, and an earlier one than this."""
+        """Write the condition that a row has a date, and an earlier one than this."""
         return f"{self.column_sql} < {self.literal(bound)}"
 
     def between(self, start: datetime, end: datetime) -> str:
+        """Write the condition that a row's date is from `start` on, and before `end`."""
         return f"{self.column_sql} >= {self.literal(start)} AND {self.before(end)}"
 
     def holds(self, condition: str) -> bool:
+        """Tell whether any row of the table meets the condition."""
         return self.session.holds(self.table.name, condition)
 
 
 def partitions_of(session: Session, table: Table, column: Column) -> Partitions:
+    """Give the partitions of a table, as its database keeps them."""
     return session.database.partitions_class(session, table, column)

@@ -6,12 +6,12 @@ from shared.common.errors import LakeloadError
 
 
 def scanner(*skipped: str) -> re.Pattern[str]:
-    """Matches each mark, and each stretch of text in which a `?` is not one."""
+    """Compile a pattern for each mark, and for each stretch of text in which a `?` is not one."""
     return re.compile("|".join([*skipped, r"/\*.*?\*/", r"\?"]), re.DOTALL)
 
 
 def to_format_style(sql: str, tokens: re.Pattern[str], count: int) -> str:
-    """The statement for a driver that marks parameters with %s."""
+    """Rewrite the statement for a driver that marks parameters with %s."""
     marks = 0
 
     def swap(token: re.Match[str]) -> str:
@@ -26,7 +26,7 @@ def to_format_style(sql: str, tokens: re.Pattern[str], count: int) -> str:
 
 
 def as_subquery(sql: str, tokens: re.Pattern[str]) -> str:
-    """The statement without its closing semicolon, ready to stand in brackets."""
+    """Give the statement without its closing semicolon, ready to stand in brackets."""
     masked = tokens.sub(
         lambda token: (" " if token[0].startswith(("--", "/*", "#")) else "x") * len(token[0]), sql
     )

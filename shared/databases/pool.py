@@ -10,6 +10,7 @@ IDLE_SECONDS = 180.0  # under the four minutes after which Azure's load balancer
 
 
 def discard(connection: Any) -> None:
+    """Close a connection, and ignore any error."""
     # A connection that cannot be closed is already gone.
     with suppress(Exception):
         connection.close()
@@ -24,16 +25,19 @@ class Pool:
         self._sweeper: threading.Timer | None = None
 
     def take(self) -> Any | None:
+        """Take the most recently used idle connection, if there is one."""
         self._drop_older_than(IDLE_SECONDS)  # a frozen instance's timer has not run
         with self._guard:
             return self._idle.pop()[1] if self._idle else None
 
     def give(self, connection: Any) -> None:
+        """Keep a connection for later."""
         with self._guard:
             self._idle.append((time.time(), connection))
             self._sweeper = self._sweeper or _later(self._sweep)
 
     def close(self) -> None:
+        """Close every idle connection."""
         self._drop_older_than(float("-inf"))
 
     def _sweep(self) -> None:

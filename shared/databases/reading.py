@@ -28,7 +28,7 @@ def fetch_batches(
     columns: Sequence[Column],
     to_array: Callable[[Sequence[Any], ColumnType], pa.Array],
 ) -> Iterator[pa.RecordBatch]:
-    """Batches from a cursor's `fetchmany`, which grow while the rows prove to be small."""
+    """Yield batches from a cursor's `fetchmany`, which grow while the rows prove to be small."""
     size = 16
     while rows := fetch(size):
         batch = exact_batch(columns, list(zip(*rows, strict=True)), to_array)
@@ -41,6 +41,7 @@ def fetch_batches(
 def exact_batch(
     columns: Sequence[Column], values: Sequence[Any], to_array: Callable[[Any, ColumnType], pa.Array]
 ) -> pa.RecordBatch:
+    """Build a batch from each column's values, and raise BadData for one that would change."""
     arrays = [_exact_column(*pair, to_array) for pair in zip(columns, values, strict=True)]
     return pa.RecordBatch.from_arrays(arrays, names=[column.name for column in columns])
 

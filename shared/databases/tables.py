@@ -8,6 +8,8 @@ from shared.common.columns import Column, fold_name
 
 @dataclass(frozen=True)
 class TableName:
+    """Names a table, with its schema if one was given."""
+
     name: str
     schema: str | None = None  # None is the connection's default
 
@@ -17,12 +19,14 @@ class TableName:
 
 @dataclass(frozen=True)
 class Table:
+    """Describes a table's name, columns and primary key."""
+
     name: TableName
     columns: tuple[Column, ...]
     key: tuple[str, ...] = ()  # the primary key
 
     def column(self, name: str) -> Column | None:
-        """The column of exactly this name, or else the one that differs only in case or spaces."""
+        """Find the column of exactly this name, or else the one that differs only in case or spaces."""
         return self._by_name.get(name) or self._by_name.get(fold_name(name))
 
     @cached_property
@@ -33,5 +37,7 @@ class Table:
 
 @dataclass(frozen=True)
 class ForeignKey:
+    """Names a referring table, and pairs its columns with those that they refer to."""
+
     table: TableName  # that holds it
     columns: tuple[tuple[str, str], ...]  # each of its columns, with the one that it refers to

@@ -10,13 +10,14 @@ _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
 def pieces(batch: pa.RecordBatch, size: int = PIECE_BYTES) -> Iterator[pa.RecordBatch]:
-    """Slices of about `size` bytes, so that an encoded copy of one stays small."""
+    """Cut slices of about `size` bytes, so that an encoded copy of one stays small."""
     rows = max(1, batch.num_rows * size // max(batch.nbytes, 1))
     for start in range(0, batch.num_rows, rows):
         yield batch.slice(start, rows)
 
 
 def tab_separated(columns: Sequence[pa.Array]) -> memoryview:
+    """Write columns as tab-separated rows."""
     fields = [_as_text(column).fill_null("\\N") for column in columns]
     fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "")
     return contents(pc.binary_join_element_wise(*fields, "\t"))
@@ -42,12 +43,13 @@ def _offsets(column: pa.Array) -> pa.Array:
 
 
 def contents(column: pa.Array) -> memoryview:
-    """The values of a text or binary column, end to end."""
+    """Give the values of a text or binary column, end to end."""
     offsets = _offsets(column)
     return memoryview(column.buffers()[2] or b"")[offsets[0].as_py() : offsets[-1].as_py()].cast("B")
 
 
 def hexadecimal(column: pa.Array) -> pa.Array:
+    """Spell each binary value as hexadecimal digits."""
     offsets = _offsets(column)
     doubled = pc.multiply(pc.subtract(offsets, offsets[0]), pa.scalar(2, pa.int32()))
     digits = pa.py_buffer(contents(column).hex().encode())

@@ -32,6 +32,7 @@ _UNADDRESSED = rb"""<(?:\w+:)?c(?:\s+[^r\s>/][\w:]*\s*=\s*(?:"[^"]*"|'[^']*'))*\
 
 
 def check_workbook(content: bytes) -> None:
+    """Refuse a file that is not a workbook, or that unpacks to too much."""
     with opened_zip(io.BytesIO(content)) as archive:
         sizes = {entry.filename.lower(): entry.file_size for entry in archive.infolist()}
     if "xl/workbook.xml" not in sizes:

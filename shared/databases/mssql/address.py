@@ -32,6 +32,8 @@ _LOGIN_SECONDS = 30
 
 @dataclass(frozen=True)
 class Address:
+    """Holds the settings of a SQL Server connection string."""
+
     identity: str
     keywords: Mapping[str, str] = field(repr=False)  # ODBC's, in lower case
     driver: str | None
@@ -40,6 +42,7 @@ class Address:
 
 
 def parse_address(text: str) -> Address:
+    """Parse a SQL Server URL or connection string."""
     given: dict[str, str] = {}
     for written, value in _pairs(text.strip()):
         name = plain_key(written)
@@ -63,6 +66,7 @@ def parse_address(text: str) -> Address:
 
 
 def connection_string(keywords: Mapping[str, str]) -> str:
+    """Write keywords as an ODBC connection string."""
     return ";".join(f"{name}={{{value.replace('}', '}}')}}}" for name, value in keywords.items())
 
 

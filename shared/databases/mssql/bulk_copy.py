@@ -69,7 +69,7 @@ class _Feed:
 def bulk_copy(
     session: StatementSession, table: Table, head: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
 ) -> tuple[TableName, int] | None:
-    """The filled table and the rows sent to it; or None, with `rest` untouched, where it cannot start."""
+    """Fill a table, and return its name and row count; or None, with `rest` untouched, if it cannot start."""
     # The batches of one copy may be loading other rows, and the driver cannot nest.
     if _copying.get() or session.can_bulk_copy is False:
         return None

@@ -37,6 +37,8 @@ _INDEXES = """
 
 @dataclass(frozen=True)
 class Index:
+    """Describes one index of a table."""
+
     name: str
     layout: str  # CLUSTERED or NONCLUSTERED
     primary: bool
@@ -49,11 +51,12 @@ class Index:
 
 
 def table_names(session: Session) -> list[TableName]:
+    """List the tables and views that this user sees."""
     return sorted((TableName(*row) for row in session.query(_TABLES)), key=str)
 
 
 def find(session: Session, name: TableName) -> TableName | None:
-    """The table that a statement would reach by this name or else, if case matters here, its like."""
+    """Find the table that a statement would reach by this name or else, if case matters here, its like."""
     [(spelt, schema, default_schema)] = session.query(_SPELLING, [session.database.quote(name)] * 2)
     if spelt is not None:
         return TableName(spelt, schema)
@@ -61,14 +64,14 @@ def find(session: Session, name: TableName) -> TableName | None:
 
 
 def describe(session: Session, name: TableName) -> Table | None:
-    """`name` is as `find` gave it."""
+    """Describe a table, whose `name` is as `find` gave it."""
     columns = tuple(_column(*row) for row in session.query(_COLUMNS, [session.database.quote(name)]))
     key = next((index.key for index in indexes(session, name) if index.primary), ())
     return Table(name, columns, key) if columns else None
 
 
 def indexes(session: Session, table: TableName) -> list[Index]:
-    """The row-store indexes, the clustered one first."""
+    """List the row-store indexes, the clustered one first."""
     found = []
     rows = session.query(_INDEXES, [session.database.quote(table)] * 3)
     for (name, layout, primary, constraint, unique, filter), group in groupby(rows, lambda row: row[:6]):

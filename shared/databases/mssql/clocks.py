@@ -9,6 +9,7 @@ _STAMP = f"%04d-%02d-%02d {_CLOCK}"
 
 
 def timestamp_text(raw: bytes | None) -> str | None:
+    """Convert the driver's bytes of a timestamp to ISO text."""
     if raw is None:
         return None
     if len(raw) == 16:
@@ -23,10 +24,12 @@ def timestamp_text(raw: bytes | None) -> str | None:
 
 
 def time_text(raw: bytes | None) -> str | None:
+    """Convert the driver's bytes of a time to ISO text."""
     return None if raw is None else (_CLOCK % struct.unpack("<3H2xI", raw))[:-2]
 
 
 def offset_text(raw: bytes | None) -> str | None:
+    """Convert the driver's bytes of a datetimeoffset to ISO text."""
     if raw is None:
         return None
     hours, minutes = struct.unpack("<2h", raw[16:])

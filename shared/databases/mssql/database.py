@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any, cast, override
 
 from shared.common.columns import Column, ColumnType
 from shared.common.errors import LakeloadError
@@ -27,6 +27,8 @@ _STRUCTURE = scanner(*QUOTED, r"[()]", r"(?i:\bSELECT\b(?:\s+DISTINCT\b)?)")
 
 
 class SqlServer(AddressedDatabase):
+    """Connects to SQL Server or Azure SQL, and writes T-SQL."""
+
     dialect = "mssql"
     default_schema_sql = "SELECT SCHEMA_NAME()"
     quotes = ("[", "]")
@@ -53,52 +55,65 @@ class SqlServer(AddressedDatabase):
         self.driver_errors = ()  # until the driver is first needed
         super().__init__(self.address.identity)
 
+    @override
     def connect(self) -> Any:
         self.driver_errors = (odbc().Error,)
         return open_connection(self.address)
 
+    @override
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
         return errors.classify(error)
 
+    @override
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
         with self.transaction() as session, read(cast(SqlServerSession, session), sql, parameters) as result:
             yield result
 
+    @override
     def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
         return transactions.open_transactions(self)
 
+    @override
     def table_names(self) -> list[TableName]:
         with self.transaction(read_only=True) as session:
             return catalog.table_names(session)
 
+    @override
     def storable(self, type: ColumnType, *, key: bool = False) -> ColumnType:
         return types.storable(type, key=key)
 
+    @override
     def type_sql(self, type: ColumnType, *, key: bool = False) -> str:
         return types.type_sql(type, key=key)
 
+    @override
     def column_type_sql(self, column: Column, *, key: bool = False) -> str:
         # A copy of a rowversion holds the source's values, and makes none of its own.
         return "binary(8)" if column.native == "rowversion" else super().column_type_sql(column, key=key)
 
+    @override
     def create_schema_sql(self, table: TableName) -> list[str]:
         if not (schema := table.schema):
             return []
         create = _literal(f"CREATE SCHEMA {self.quote(schema)}")  # which must be a batch of its own
         return [f"IF SCHEMA_ID({_literal(schema)}) IS NULL EXEC({create})"]
 
+    @override
     def quote(self, name: str | TableName) -> str:
         if isinstance(name, str) and "]" in name:  # not every T-SQL parser knows the escape `]]`
             return '"' + name.replace('"', '""') + '"'
         return super().quote(name)
 
+    @override
     def name_fits(self, name: str) -> bool:
         return len(name.encode("utf-16-le")) <= 256
 
+    @override
     def nth_row(self, select: str, skipped: int) -> str:
         return f"{select} OFFSET {skipped:d} ROWS FETCH NEXT 1 ROWS ONLY"
 
+    @override
     def derived_table(self, query: str) -> tuple[str, str]:
         # T-SQL takes neither a WITH clause nor a bare ORDER BY in brackets.
         depth, first = 0, dict[str, int]()
@@ -111,12 +126,15 @@ class SqlServer(AddressedDatabase):
         end = None if first.keys() & {"TOP", "OFFSET"} else first.get("ORDER")
         return query[:start], query[start:end]
 
+    @override
     def call_sql(self, procedure: str, arguments: int) -> str:
         return f"EXEC {self.quote(self.table_name(procedure))} {', '.join('?' * arguments)}"
 
+    @override
     def time_argument(self, moment: datetime) -> Any:
         return moment.isoformat(timespec="milliseconds")
 
+    @override
     def equals_exactly(self, column: str) -> str:
         name, exact = self.quote(column), f"COLLATE {types.EXACT_COLLATION}"
         # COLLATE would turn a varchar into its own code page, and other letters into question marks.
@@ -128,6 +146,7 @@ class SqlServer(AddressedDatabase):
             f"AND (({wide} + N'.') {exact} = {SAME_VALUE} + N'.' OR {is_padded}))"
         )
 
+    @override
     def compare_time(
         self, column_sql: str, type: ColumnType, operator: str, moment: datetime
     ) -> tuple[str, list[Any]]:
@@ -140,6 +159,7 @@ class SqlServer(AddressedDatabase):
         cast = "datetimeoffset" if moment.tzinfo else "datetime2"
         return f"{column_sql} {operator} CAST(? AS {cast})", [moment.isoformat(" ")]
 
+    @override
     def first_rows(self, select: str, count: int) -> str:
         depth = 0
         for token in _STRUCTURE.finditer(select):

@@ -24,7 +24,7 @@ _DRIVER_NAME = re.compile(r"ODBC Driver (\d+) for SQL Server")
 
 
 def odbc() -> Any:
-    """The pyodbc module."""
+    """Import the pyodbc module."""
     try:
         import pyodbc
     except ImportError as error:
@@ -37,6 +37,7 @@ def odbc() -> Any:
 
 
 def open_connection(address: Address) -> Any:
+    """Connect through ODBC, and sign in."""
     pyodbc = odbc()
     # Without UseFMTONLY the driver cannot describe a temporary table's parameters.
     keywords = {"driver": choose_driver(address.driver, pyodbc.drivers()), "usefmtonly": "yes"}
@@ -55,6 +56,7 @@ def open_connection(address: Address) -> Any:
 
 
 def token_attributes() -> dict[int, bytes]:
+    """Get an Entra token, as the attributes that ODBC takes before it connects."""
     try:
         token = azure_credential().get_token(_SCOPE).token.encode("utf-16-le")
     except ClientAuthenticationError as error:
@@ -68,7 +70,10 @@ def token_attributes() -> dict[int, bytes]:
 
 
 def choose_driver(named: str | None, installed: list[str]) -> str:
-    """The portal's strings name a version that may not be here, so only another kind of name is binding."""
+    """Choose an installed ODBC driver.
+
+    The portal's strings name a version that may not be here, so only another kind of name is binding.
+    """
     if named and (named in installed or not _DRIVER_NAME.fullmatch(named)):
         return named
     versions = {int(match[1]): name for name in installed if (match := _DRIVER_NAME.fullmatch(name))}

@@ -45,7 +45,7 @@ _BULK_RECORD = re.compile(r"Sql Error: (\d+): Class \d+: State \d+: (.*?) on \S*
 
 @contextmanager
 def writing_rows() -> Iterator[None]:
-    """While rows are written, a THROW or a ROLLBACK is a trigger that refuses them."""
+    """Treat a THROW or a ROLLBACK in the block as a trigger that refuses the rows."""
     try:
         yield
     except LakeloadError as error:
@@ -57,7 +57,7 @@ def writing_rows() -> Iterator[None]:
 
 @contextmanager
 def reading_rows() -> Iterator[None]:
-    """A source's failure to convert a value must not pass for the sink's refusal of it."""
+    """Keep a source's failure to convert a value from passing for the sink's refusal of it."""
     try:
         yield
     except RowsRefused as error:
@@ -65,6 +65,7 @@ def reading_rows() -> Iterator[None]:
 
 
 def classify(error: Exception) -> tuple[type[LakeloadError], str]:
+    """Give the condition that a driver's error stands for, and what to tell the user."""
     state, text = (str(part) for part in (*error.args, "", "")[:2])
     record = _RECORD.match(text)
     number = int(record[2]) if record else 0
@@ -81,7 +82,7 @@ def classify(error: Exception) -> tuple[type[LakeloadError], str]:
 
 
 def bulk_copy_fault(error: Exception) -> LakeloadError:
-    """Its driver raises built-in classes: ValueError for a value that it refuses."""
+    """Translate an error of bulk copy, whose driver raises ValueError for a value that it refuses."""
     if record := _BULK_RECORD.search(str(error)):
         return _condition(int(record[1]))(redact(_message(record[2], int(record[1]))))
     condition = RowsRefused if isinstance(error, ValueError) else TransientError

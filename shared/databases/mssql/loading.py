@@ -27,6 +27,7 @@ _BUFFER_BYTES = 16 << 20  # pyodbc gives every row room for the longest value of
 
 
 def insert(session: StatementSession, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
+    """Insert the batches, and return the number of rows."""
     rest = (batch for batch in batches if batch.num_rows)
     if (first := next(rest, None)) is None:
         return 0

@@ -20,6 +20,7 @@ _TOKENS = scanner(*QUOTED)
 
 
 def run(cursor: Any, sql: str, parameters: Sequence[Any]) -> None:
+    """Run a statement, with an exact type for each parameter."""
     if parameters:
         sql, parameters = _marked(sql, parameters)
     bound = list(map(_bound, parameters))

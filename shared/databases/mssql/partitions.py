@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from datetime import datetime
+from typing import override
 
 from shared.databases.partitions import Partitions
 
@@ -18,6 +19,9 @@ _BOUNDS = """
 
 
 class DatePartitions(Partitions):
+    """Partitions a SQL Server table by date."""
+
+    @override
     def create(self, bounds: Sequence[datetime]) -> None:
         # A function outlives its table, and stays with one that is renamed, so each table gets a new name.
         name, type = f"lakeload_{uuid.uuid4().hex}", self.database.column_type_sql(self.column)
@@ -31,6 +35,7 @@ class DatePartitions(Partitions):
         ]:
             self.session.execute(statement)
 
+    @override
     def bounds(self) -> list[datetime]:
         if not (found := self.session.query(_FUNCTION, [self.table_sql])):
             return []
@@ -39,12 +44,14 @@ class DatePartitions(Partitions):
             self.parse(text[:19] + text[19:].strip()) for (text,) in self.session.query(select, found[0][1:])
         ]
 
+    @override
     def extend(self, bounds: Sequence[datetime]) -> None:
         name = self._function()
         for bound in reversed(bounds):  # rows from the bound on are the ones that move, so each moves once
             self.session.execute(f"ALTER PARTITION SCHEME {name} NEXT USED [PRIMARY]")
             self.session.execute(f"ALTER PARTITION FUNCTION {name}() SPLIT RANGE ({self.literal(bound)})")
 
+    @override
     def drop(self, bounds: Sequence[datetime]) -> None:
         name, numbers = self._function(), ", ".join(map(str, range(2, len(bounds) + 1)))
         self.session.execute(f"TRUNCATE TABLE {self.table_sql} WITH (PARTITIONS ({numbers}))")

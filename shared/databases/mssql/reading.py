@@ -27,6 +27,7 @@ _TYPE_NAME = 14  # SQL_DESC_TYPE_NAME
 
 @contextmanager
 def read(session: StatementSession, sql: str, parameters: Sequence[Any]) -> Iterator[Result]:
+    """Run a statement, and stream the rows of its first result."""
     with ExitStack() as stack:
         with reading_rows():
             cursor = stack.enter_context(session.cursor(sql, parameters))

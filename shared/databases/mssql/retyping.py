@@ -14,6 +14,7 @@ _ASIDE = "[lakeload_retyping]"
 
 
 def retype(session: Session, table: TableName, column: Column, *, empty: bool) -> None:
+    """Change a column's type."""
     database = session.database
     described = session.describe(table)
     if not described or not (old := described.column(column.name)):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import override
 
 lazy import pyarrow as pa
 
@@ -19,10 +20,12 @@ _WITHOUT_COLLATION = re.compile(r"n?(var)?char\(\w+\)", re.IGNORECASE)
 class SqlServerSession(StatementSession):
     """Describes, loads and alters tables in one transaction."""
 
+    @override
     def describe(self, name: TableName) -> Table | None:
         found = catalog.find(self, name)
         return catalog.describe(self, found) if found else None
 
+    @override
     def pin(self, name: TableName) -> Table | None:
         if not (found := catalog.find(self, name)):
             return None
@@ -41,9 +44,11 @@ class SqlServerSession(StatementSession):
         """The server does not promise to keep the lock of a statement that reads no row."""
         self.lock(f"lakeload types of {table}", mode)
 
+    @override
     def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         return insert(self, table, batches)
 
+    @override
     def create_staging(self, table: Table) -> TableName:
         name, columns = TableName(f"#{table.name.name}"), []
         for column in table.columns:
@@ -55,6 +60,7 @@ class SqlServerSession(StatementSession):
         self.execute(f"CREATE TABLE {self.database.quote(name)} ({', '.join(columns)})")
         return name
 
+    @override
     @writing_rows()
     def insert_select(self, table: Table, names: Sequence[str], select: str) -> int:
         if not any(column.identity and column.name in names for column in table.columns):
@@ -68,6 +74,7 @@ class SqlServerSession(StatementSession):
             with suppress(*self.database.driver_errors):
                 self._run(f"{switch} OFF")
 
+    @override
     @writing_rows()
     def update_from(self, table: Table, staged: TableName, key: Sequence[str], names: Sequence[str]) -> int:
         quote = self.database.quote
@@ -77,14 +84,17 @@ class SqlServerSession(StatementSession):
             f"UPDATE t SET {changes} FROM {quote(table.name)} AS t JOIN {quote(staged)} AS s ON {same_key}"
         )
 
+    @override
     def clear(self, table: TableName) -> int:
         # TRUNCATE shows a snapshot reader an empty table; row locks would show a locking reader a mix.
         return self.execute(f"DELETE FROM {self.database.quote(table)} WITH (TABLOCKX)")
 
+    @override
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
         self._lock_types(catalog.find(self, table) or table, "Exclusive")
         retyping.retype(self, table, column, empty=empty)
 
+    @override
     def ensure_index(self, table: TableName, names: Sequence[str]) -> None:
         described = self.describe(table)
         unbounded = described and any(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import Any, override
 
 from shared.common.errors import BadData, LakeloadError, RowsRefused, TransientError
 from shared.databases.base import LOCK_WAIT_SECONDS, Database, Session
@@ -31,11 +31,12 @@ _CHANGES_ROWS = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE|WITH)\b", re.IGNOREC
 
 
 def lock_resource(name: str) -> str:
-    """The server would cut a long name, and so join two locks."""
+    """Name a lock by a digest, since the server would cut a long name and so join two locks."""
     return f"lakeload_{digest(name, 64)}"
 
 
 def next_result(cursor: Any) -> bool:
+    """Move to a batch's next result, and tell whether there is one."""
     more = cursor.nextset()
     if isinstance(more, Exception):  # pyodbc returns one kind of error in place of raising it
         raise more
@@ -63,9 +64,11 @@ class StatementSession(Session):
     can_bulk_copy: bool | None = None  # until it has been tried
     cancelled = False  # a statement was stopped before its end
 
+    @override
     def begin(self, *, read_only: bool) -> None:
         self._run(_BEGIN)
 
+    @override
     def commit(self) -> None:
         # Cancelling a procedure leaves its own transaction open or, under XACT_ABORT, ends ours.
         if self.cancelled:
@@ -73,9 +76,11 @@ class StatementSession(Session):
         else:
             self.query(_COMMIT)
 
+    @override
     def rollback(self) -> None:
         self._run("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")
 
+    @override
     def tidy(self) -> None:
         if self.staged:
             self._run("; ".join(f"DROP TABLE IF EXISTS {self.database.quote(name)}" for name in self.staged))
@@ -86,7 +91,7 @@ class StatementSession(Session):
 
     @contextmanager
     def blank_cursor(self) -> Iterator[Any]:
-        """Once the server has rolled back, a statement would commit by itself, so none is let through."""
+        """Open a cursor, unless the server has rolled back: a statement would then commit by itself."""
         if self._lost is not None:
             raise TransientError(f"SQL Server rolled the transaction back. {self._lost}")
         try:
@@ -99,12 +104,14 @@ class StatementSession(Session):
                     self._lost = None
             raise
 
+    @override
     @contextmanager
     def cursor(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
         with self.blank_cursor() as cursor:
             run(cursor, sql, parameters)
             yield cursor
 
+    @override
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         # The driver's counts include those of triggers, and NOCOUNT hides them.
         asks_count = bool(_CHANGES_ROWS.match(sql))
@@ -131,6 +138,7 @@ class StatementSession(Session):
             self._lost = _UNBALANCED
             raise LakeloadError(_UNBALANCED)
 
+    @override
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with self.cursor(sql, parameters) as cursor:
             while not cursor.description:
@@ -140,6 +148,7 @@ class StatementSession(Session):
             drain(cursor)
             return rows
 
+    @override
     def lock(self, name: str, mode: str = "Exclusive") -> None:
         [(result,)] = self.query(_LOCK, [lock_resource(name), mode, int(LOCK_WAIT_SECONDS * 1000)])
         if result in (-1, -2, -3):
@@ -148,6 +157,7 @@ class StatementSession(Session):
         if result < 0:
             raise LakeloadError(f"SQL Server refused the lock {name!r} (sp_getapplock returned {result})")
 
+    @override
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         try:

@@ -31,7 +31,10 @@ _WITHOUT_LIST = re.compile("Babelfish|Data Warehouse")  # the second is Synapse 
 
 
 def open_transactions(database: Database) -> tuple[int, list[Transaction] | None]:
-    """Gives the clock and the list. Any error but a missing privilege is raised, or rows could be lost."""
+    """Give the clock and the open transactions.
+
+    Any error but a missing privilege is raised, or rows could be lost.
+    """
     now = None
     try:
         with database.transaction(read_only=True) as session:

@@ -38,7 +38,7 @@ _OPAQUE = ("image", "udt", "hierarchyid", "geography", "geometry")  # these conv
 def column_type(
     name: str, length: int | None, precision: int, scale: int, code_page: int | None = None
 ) -> ColumnType:
-    """`length` is as DDL spells it, and None for (max)."""
+    """Convert a type from the catalogue. `length` is as DDL spells it, and None for (max)."""
     if name in _FIXED:
         return _FIXED[name]
     if name in ("decimal", "numeric"):
@@ -55,6 +55,7 @@ def column_type(
 
 
 def native_type(name: str, length: int | None, precision: int, scale: int, collation: str | None) -> str:
+    """Spell a type from the catalogue as DDL does."""
     if name in _SIZED:
         name += f"({length or 'max'})"
     elif name in ("decimal", "numeric"):
@@ -65,6 +66,7 @@ def native_type(name: str, length: int | None, precision: int, scale: int, colla
 
 
 def storable(type: ColumnType, *, key: bool = False) -> ColumnType:
+    """Give the type of a new column that holds such values without loss."""
     kind = type.kind
     if kind in (Kind.BOOLEAN, Kind.DATE, Kind.UUID):
         return ColumnType(kind)
@@ -85,6 +87,7 @@ def storable(type: ColumnType, *, key: bool = False) -> ColumnType:
 
 
 def type_sql(type: ColumnType, *, key: bool = False) -> str:
+    """Spell, for DDL, a type that `storable` gave."""
     if type.kind is Kind.TEXT:
         return native_type("nvarchar", type.length, 0, 0, EXACT_COLLATION if key else None)
     if type.kind is Kind.BINARY:

@@ -28,6 +28,7 @@ _IGNORED = {"charset", "characterset", "servertimezone", "pooling", "autoreconne
 
 
 def tls_mode(address: Address) -> str:
+    """Give the TLS mode that an address asks for, and refuse an unknown setting."""
     options = address.options
     if options.keys() - _KNOWN - _IGNORED:
         # Its name is not shown: it may be the end of a password that needed quotes.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, override
 
 import pymysql
 
@@ -30,6 +30,8 @@ _ROW_BUDGET = 40_000  # bytes; the rest of a row's 65,535 is for other columns, 
 
 
 class MySql(Database):
+    """Connects to MySQL or MariaDB, and writes their SQL."""
+
     dialect = "mysql"
     default_schema_sql = "SELECT DATABASE()"
     quotes = ("`", "`")
@@ -49,6 +51,7 @@ class MySql(Database):
         tls_mode(address)  # a wrong setting is refused now, not at the first load
         self._address = address
 
+    @override
     def connect(self) -> pymysql.Connection:
         connection = open_connection(self._address)
         # A strict InnoDB refuses a wide table because its longest conceivable row would not fit a page.
@@ -57,12 +60,14 @@ class MySql(Database):
             connection.query("SET SESSION innodb_strict_mode = OFF")
         return connection
 
+    @override
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
         code, message = error.args if len(error.args) == 2 else (-1, str(error))
         if code in LOCAL_INFILE_IS_OFF:
             message = "LOAD DATA LOCAL needs a local file, and lakeload sends none"
         return condition_of(code, message), message or "the connection to MySQL was lost"
 
+    @override
     def bind(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
         # The driver would drop an offset.
         values = (
@@ -71,32 +76,40 @@ class MySql(Database):
         )
         return to_format_style(sql, _TOKENS, len(parameters)), tuple(values)
 
+    @override
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> AbstractContextManager[Result]:
         wrappable = re.match(r"[\s(]*(SELECT|WITH)\b", _TOKENS.sub(" ", sql), re.IGNORECASE)
         return stream(self, as_subquery(sql, _TOKENS), parameters, wrappable=bool(wrappable))
 
+    @override
     def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
         return transactions.open_transactions(self, table)
 
+    @override
     def table_names(self) -> list[TableName]:
         sql = "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() ORDER BY 1"
         with self.transaction(read_only=True) as session:
             return [TableName(name) for (name,) in session.query(sql)]
 
+    @override
     def name_fits(self, name: str) -> bool:
         return len(name) <= 64 and not _FORBIDDEN_IN_NAMES.search(name)
 
+    @override
     def column_name(self, header: str) -> str:
         if self.name_fits(header):
             return header
         return with_digest(_FORBIDDEN_IN_NAMES.sub("_", header), header, self.name_fits)
 
+    @override
     def storable(self, type: ColumnType, *, key: bool = False) -> ColumnType:
         return types.storable(type, key)
 
+    @override
     def type_sql(self, type: ColumnType, *, key: bool = False) -> str:
         return types.type_sql(type, key)
 
+    @override
     def create_table_sql(self, table: Table, indexes: Sequence[Sequence[str]] = ()) -> list[str]:
         columns, used = [], 0
         for column in table.columns:
@@ -111,12 +124,15 @@ class MySql(Database):
         parts = "".join(f", {index_sql(self, table, names)}" for names in indexes)
         return [f"{super().create_table_sql(table)[0][:-1]}{parts}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC"]
 
+    @override
     def call_sql(self, procedure: str, arguments: int) -> str:
         return f"CALL {self.quote(self.table_name(procedure))}({', '.join('?' * arguments)})"
 
+    @override
     def equals_exactly(self, column: str) -> str:
         return f"{self.quote(column)} = ? {types.EXACT}"
 
+    @override
     def sort_expression(self, column_sql: str, type: ColumnType) -> str:
         as_text = type.kind is Kind.DECIMAL and type.precision is None
         return f"CAST({column_sql} AS DECIMAL(65,30))" if as_text else column_sql

@@ -16,6 +16,7 @@ LOCAL_INFILE_IS_OFF = {1148, 3948, 4166}
 
 
 def condition_of(code: int, message: str) -> type[LakeloadError]:
+    """Choose the class of lakeload's error for a server's code and message."""
     if code in _PASSING:
         lasting = any(words in message for words in _LASTING) or (code == 1290 and "read" not in message)
         return LakeloadError if lasting else TransientError

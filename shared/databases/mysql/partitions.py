@@ -5,6 +5,7 @@ Each statement commits by itself, and leaves a table that the next run can go on
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import override
 
 from shared.databases.partitions import Partitions
 
@@ -16,14 +17,19 @@ WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ? ORDER BY partiti
 
 
 class DatePartitions(Partitions):
+    """Partitions a MySQL table by date."""
+
+    @override
     def create(self, bounds: Sequence[datetime]) -> None:
         (create,) = self.database.create_table_sql(self.table)
         parts = self._definitions([*bounds, None])
         self.session.execute(f"{create} PARTITION BY RANGE COLUMNS ({self.column_sql}) ({parts})")
 
+    @override
     def bounds(self) -> list[datetime]:
         return list(self._names())
 
+    @override
     def extend(self, bounds: Sequence[datetime]) -> None:
         first, name = next(iter(self._names().items()))
         if bounds[0] < first:
@@ -31,6 +37,7 @@ class DatePartitions(Partitions):
         else:
             self._reorganize([_LAST], [*bounds, None])
 
+    @override
     def drop(self, bounds: Sequence[datetime]) -> None:
         names = [name for bound, name in self._names().items() if bound <= bounds[-1]]
         old = self.database.quote_all(names[1:])
@@ -38,9 +45,11 @@ class DatePartitions(Partitions):
         # After DROP PARTITION their range would pass to a full partition, which each run would then scan.
         self._reorganize(names, bounds[-1:])
 
+    @override
     def literal(self, bound: datetime) -> str:
         return super().literal(_stored(bound)).replace("T", " ")
 
+    @override
     def before(self, bound: datetime) -> str:
         return f"{super().before(bound)} AND {self.column_sql} >= '0001-01-01'"  # a zero date is no date
 

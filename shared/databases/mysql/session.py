@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import override
 
 lazy import pyarrow as pa
 
@@ -28,6 +29,8 @@ _WITHOUT_ROLLBACK = ("myisam", "aria", "memory", "csv", "archive", "mrg_myisam",
 
 
 class MySqlSession(base.Session):
+    """Runs one transaction on MySQL or MariaDB."""
+
     abandoned = False  # a read that stopped early has closed the connection
     _holds_locks = False
 
@@ -36,6 +39,7 @@ class MySqlSession(base.Session):
         name = self.connection.db
         return name.decode() if isinstance(name, bytes) else name
 
+    @override
     def begin(self, *, read_only: bool) -> None:
         # Set each time, since a user's SQL may have changed them on this connection.
         wait, idle = max(1, int(base.LOCK_WAIT_SECONDS)), base.IDLE_TRANSACTION_SECONDS
@@ -47,10 +51,12 @@ class MySqlSession(base.Session):
             f"START TRANSACTION{' READ ONLY' if read_only else ''}"
         )
 
+    @override
     def commit(self) -> None:
         if not self.abandoned:
             super().commit()
 
+    @override
     def tidy(self) -> None:
         for name in self.staged:
             self.execute(f"DROP TEMPORARY TABLE IF EXISTS {self.database.quote(name)}")
@@ -92,10 +98,12 @@ class MySqlSession(base.Session):
         key = self.query(f"{_INDEXED} AND index_name = 'PRIMARY' ORDER BY seq_in_index", self._place(name))
         return Table(name, columns, tuple(column for _, column in key))
 
+    @override
     def describe(self, name: TableName) -> Table | None:
         found = self._find(name)
         return self._describe(found) if found else None
 
+    @override
     def pin(self, name: TableName) -> Table | None:
         if not (found := self._find(name)):
             return None
@@ -110,6 +118,7 @@ class MySqlSession(base.Session):
             )
         return self._describe(found)
 
+    @override
     def lock(self, name: str) -> None:
         # These locks belong to the whole server, and to the connection, so they outlast DDL.
         self._holds_locks = True
@@ -117,20 +126,24 @@ class MySqlSession(base.Session):
         if self.query("SELECT GET_LOCK(?, ?)", [server_wide, base.LOCK_WAIT_SECONDS]) != [(1,)]:
             raise TransientError(f"gave up waiting for the lock {name!r}, which another load holds")
 
+    @override
     def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         return load_rows(self, table, batches)
 
+    @override
     def create_staging(self, table: Table) -> TableName:
         (create,) = self.database.create_table_sql(table)
         self.execute(create.replace("CREATE", "CREATE TEMPORARY", 1))
         return table.name
 
+    @override
     def update_from(self, table: Table, staged: TableName, key: Sequence[str], names: Sequence[str]) -> int:
         quote = self.database.quote
         changes = ", ".join(f"t.{quote(name)} = s.{quote(name)}" for name in names)
         joined = f"{quote(table.name)} t JOIN {quote(staged)} s USING ({self.database.quote_all(key)})"
         return self.execute(f"UPDATE {joined} SET {changes}")
 
+    @override
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
         # MODIFY restates the whole column.
         described = self._describe(table)
@@ -143,6 +156,7 @@ class MySqlSession(base.Session):
             name = quote(column.name)
             self.execute(f"UPDATE {quote(table)} SET {name} = CONCAT({name}, '+00:00')")
 
+    @override
     def ensure_index(self, table: TableName, names: Sequence[str]) -> None:
         indexed = self.query(f"{_INDEXED} ORDER BY index_name, seq_in_index", self._place(table))
         if not base.is_indexed(names, indexed):
@@ -151,7 +165,7 @@ class MySqlSession(base.Session):
 
 
 def index_sql(database: base.Database, table: Table, names: Sequence[str]) -> str:
-    """Long text is indexed by its start."""
+    """Write an index's definition, in which long text is indexed by its start."""
     prefix, parts = min(types.KEY_LENGTH, 750 // len(names)), []
     for name in names:
         column = next(column for column in table.columns if column.name == name)

@@ -43,6 +43,7 @@ _ALL_ROWS = 2**64 - 1
 def stream(
     database: Database, select: str, parameters: Sequence[Any], *, wrappable: bool
 ) -> Iterator[Result]:
+    """Stream a statement's rows. A `wrappable` one can be a subquery, which lets a FLOAT come whole."""
     with database.transaction() as session, _running(session, select, parameters) as (cursor, fields):
         columns = _columns(database, fields)
         floats = [field for field in fields if field.type_code == FIELD_TYPE.FLOAT]

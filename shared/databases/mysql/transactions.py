@@ -22,7 +22,7 @@ _OPEN = f"""{_LOOK}{{now:d}}', CONCAT(t.trx_mysql_thread_id, ' ', t.trx_started)
 
 
 def open_transactions(database: Database, table: Table | None) -> tuple[int, list[Transaction] | None]:
-    """Gives the clock and the list."""
+    """Give the server's clock and its open transactions."""
     with database.transaction(read_only=True) as session:
         now = in_microseconds(session.query("SELECT UNIX_TIMESTAMP(NOW(6))")[0][0])
         session.execute("START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")  # which puts it on the list

@@ -28,7 +28,7 @@ _DECLARATION = re.compile(r"(\w+)(?:\((\d+)(?:,(\d+))?\))?")
 
 
 def column_type(declaration: str, charset: str | None = None, comment: str = "") -> ColumnType:
-    """From a type as the catalogue spells it, such as `decimal(10,2) unsigned`."""
+    """Parse a type as the catalogue spells it, such as `decimal(10,2) unsigned`."""
     type = _declared(declaration.lower())
     if comment.startswith(MARK):
         meant = parse_type(comment.removeprefix(MARK))
@@ -66,6 +66,7 @@ def _declared(declaration: str) -> ColumnType:
 
 
 def storable(type: ColumnType, key: bool) -> ColumnType:
+    """Give the type of a new column that holds such values without loss."""
     kind, scale = type.kind, type.scale or 0
     if kind is Kind.INTEGER:
         bits = next(bits for bits in INTEGER_BITS.values() if bits >= type.bits)
@@ -90,6 +91,7 @@ def storable(type: ColumnType, key: bool) -> ColumnType:
 
 
 def type_sql(type: ColumnType, key: bool) -> str:
+    """Spell, for DDL, a type that `storable` gave."""
     kind = type.kind
     if kind is Kind.INTEGER:
         name = next(name for name, bits in INTEGER_BITS.items() if bits == type.bits)
@@ -110,12 +112,12 @@ def type_sql(type: ColumnType, key: bool) -> str:
 
 
 def bytes_in_row(type: ColumnType) -> int:
-    """What a bounded column takes of the 65,535 bytes that a row may declare."""
+    """Count what a bounded column takes of the 65,535 bytes that a row may declare."""
     length = 36 if type.kind is Kind.UUID else type.length or 0
     return length * (1 if type.kind is Kind.BINARY else 4)
 
 
 def out_of_row(column: Column) -> Column:
-    """The same column as a large object, which takes next to nothing of the row."""
+    """Give the same column as a large object, which takes next to nothing of the row."""
     stored = "BLOB" if column.type.kind is Kind.BINARY else f"TEXT {UNICODE}"
     return replace(column, native=f"{stored} COMMENT '{MARK}{column.type}'")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, override
 
 import psycopg
 from psycopg.conninfo import make_conninfo
@@ -44,7 +44,7 @@ _CLIENT_TUNING = ("pooling", "minpoolsize", "maxpoolsize", "commandtimeout", "tr
 
 
 def connection_settings(address: Address) -> dict[str, str]:
-    """libpq's keywords."""
+    """Convert an address to libpq's keywords."""
     keywords = {
         plain_key(name := option.keyword.decode()): name for option in psycopg.pq.Conninfo.get_defaults()
     }
@@ -72,6 +72,8 @@ def connection_settings(address: Address) -> dict[str, str]:
 
 
 class Postgres(Database):
+    """Connects to PostgreSQL, and writes its SQL."""
+
     dialect = "postgresql"
     partitions_class = DatePartitions
     session_class = PostgresSession
@@ -92,13 +94,16 @@ class Postgres(Database):
         self._conninfo = make_conninfo("", **connection_settings(address))
         self._readers = Pool()
 
+    @override
     def close(self) -> None:
         super().close()
         self._readers.close()
 
+    @override
     def connect(self) -> psycopg.Connection[Any]:
         return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
 
+    @override
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
         assert isinstance(error, psycopg.Error)
         report = error.diag
@@ -115,9 +120,11 @@ class Postgres(Database):
             return TransientError, message  # someone else created the same object just now
         return condition_of(error.sqlstate, message), message
 
+    @override
     def bind(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
         return to_format_style(sql, _TOKENS, len(parameters)), tuple(parameters)
 
+    @override
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
         select = as_subquery(sql, _TOKENS)
@@ -126,10 +133,10 @@ class Postgres(Database):
                 with self.translating(), psycopg.ClientCursor(session.connection) as writer:
                     select = writer.mogrify(*self.bind(select, parameters))
             with session.cursor(f"SELECT * FROM ({select}) q LIMIT 0") as cursor:
-                shape = cursor.pgresult
-                oids = [shape.ftype(place) for place in range(shape.nfields)]
+                described = cursor.pgresult
+                oids = [described.ftype(place) for place in range(described.nfields)]
                 columns = tuple(
-                    Column(column.name, types.column_type(oids[place], shape.fmod(place)))
+                    Column(column.name, types.column_type(oids[place], described.fmod(place)))
                     for place, column in enumerate(cursor.description)
                 )
         aliases = [f"c{place}" for place in range(len(oids))]
@@ -138,36 +145,45 @@ class Postgres(Database):
         with closing(stream(self._conninfo, self._readers, local_settings(), outer, columns)) as batches:
             yield Result(columns, batches)
 
+    @override
     def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
         return transactions.open_transactions(self, table)
 
+    @override
     def table_names(self) -> list[TableName]:
         ours = "n.nspname !~ '^pg_' AND n.nspname != 'information_schema' AND NOT c.relispartition"
         with self.transaction(read_only=True) as session:
             return [TableName(*row) for row in session.query(f"{RELATIONS} AND {ours} ORDER BY 2, 1")]
 
+    @override
     def table_name(self, text: str) -> TableName:
         name = super().table_name(text)
         if not self.name_fits(name.name):  # the server would cut it, and two names could become one
             raise ConfigError(f"{text!r} is too long: PostgreSQL's names have at most 63 bytes")
         return name
 
+    @override
     def name_fits(self, name: str) -> bool:
         return len(name.encode()) <= 63
 
+    @override
     def column_name(self, header: str) -> str:
         reserved = header in ("tableoid", "xmin", "xmax", "cmin", "cmax", "ctid")  # every table has these
         return f"{header}_" if reserved else super().column_name(header)
 
+    @override
     def storable(self, type: ColumnType, *, key: bool = False) -> ColumnType:
         return types.storable(type, key)
 
+    @override
     def type_sql(self, type: ColumnType, *, key: bool = False) -> str:
         return types.type_sql(type, key)
 
+    @override
     def storage_sql(self, table: Table) -> str:
         return types.storage_sql(table)
 
+    @override
     def create_schema_sql(self, table: TableName) -> list[str]:
         if not table.schema:
             return []
@@ -178,26 +194,31 @@ class Postgres(Database):
         )
         return [f"DO {_literal(block)}"]
 
+    @override
     def finds(self, table: Table, key: Sequence[str], alias: str, staged: str) -> str:
         arrays = any("[]" in (column.native or "") for column in table.columns if column.name in key)
         if set(key) != set(table.key) or arrays:
             return super().finds(table, key, alias, staged)
-        # Only the index can serve ANY; for an `=`, the whole table may be read for each portion of a load.
+        # Only the index can serve ANY; for an `=`, the whole table may be read for each chunk of a load.
         return " AND ".join(f"{alias}.{name} = ANY (ARRAY[{staged}.{name}])" for name in map(self.quote, key))
 
+    @override
     def call_sql(self, procedure: str, arguments: int) -> str:
         quoted = self.quote(self.table_name(procedure))
         # The server folds a name without quotes, as it did when the function was made.
         name = procedure if re.fullmatch(r"[\w.]+", procedure) else quoted
         return f"SELECT * FROM {name}({', '.join('?' * arguments)})"
 
+    @override
     def time_parameter(self, local: datetime) -> Any:
         # The server reads such text as the instant or as the wall clock, whichever the column holds.
         return local.isoformat(" ")
 
+    @override
     def time_argument(self, moment: datetime) -> Any:
         return self.time_parameter(moment.replace(tzinfo=UTC))
 
+    @override
     def equals_exactly(self, column: str) -> str:
         # The first test can use an index, under any collation; the second decides.
         name = self.quote(column)

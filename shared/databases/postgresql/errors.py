@@ -22,6 +22,7 @@ _PASSING_WORDS = re.compile(
 
 
 def condition_of(code: str | None, message: str, *, writing: bool = True) -> type[LakeloadError]:
+    """Choose the class of lakeload's error for a server's code and message."""
     if not code:
         return LakeloadError if _LASTING.search(message) else TransientError
     if code.startswith(_PASSING):

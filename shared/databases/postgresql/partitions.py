@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
+from typing import override
 
 from shared.databases.partitions import Partitions
 from shared.databases.postgresql.types import storage_sql
@@ -20,6 +21,9 @@ _OUR_DEFAULT = re.compile(r'_rest_[0-9a-f]{8}"?$')
 
 
 class DatePartitions(Partitions):
+    """Partitions a PostgreSQL table by date."""
+
+    @override
     def create(self, bounds: Sequence[datetime]) -> None:
         create = (
             f"CREATE TABLE {self.database.definition_sql(self.table)} PARTITION BY RANGE ({self.column_sql})"
@@ -29,10 +33,12 @@ class DatePartitions(Partitions):
         self._add_ranges(bounds)
         self._add("rest", "DEFAULT")
 
+    @override
     def bounds(self) -> list[datetime]:
         default, ranges = self._read()
         return sorted({bound for pair in ranges.values() for bound in pair}) if default else []
 
+    @override
     def extend(self, bounds: Sequence[datetime]) -> None:
         self._lock()
         (default, _), present = self._read(), self.bounds()
@@ -51,6 +57,7 @@ class DatePartitions(Partitions):
         self.session.execute(f"DELETE FROM {default} WHERE {theirs}")
         self.session.execute(f"ALTER TABLE {self.table_sql} ATTACH PARTITION {default} DEFAULT")
 
+    @override
     def drop(self, bounds: Sequence[datetime]) -> None:
         self._lock()
         for name, (_, end) in self._read()[1].items():

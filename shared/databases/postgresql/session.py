@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, override
 
 from psycopg.pq import TransactionStatus
 lazy import pyarrow as pa
@@ -46,7 +46,7 @@ WHERE i.indrelid = to_regclass(?) AND i.indisvalid AND i.indpred IS NULL ORDER B
 
 
 def local_settings() -> list[str]:
-    """Set for each transaction, since a pooler may hand each one another server connection."""
+    """List the SET statements for each transaction, since a pooler may give each another connection."""
     settings = {
         "lock_timeout": int(base.LOCK_WAIT_SECONDS * 1000),
         "tcp_keepalives_idle": 60,
@@ -59,20 +59,25 @@ def local_settings() -> list[str]:
 
 
 class PostgresSession(base.Session):
+    """Runs one transaction on PostgreSQL."""
+
+    @override
     def begin(self, *, read_only: bool) -> None:
         start = f"BEGIN ISOLATION LEVEL READ COMMITTED{' READ ONLY' if read_only else ''}"
         idle = f"SET LOCAL idle_in_transaction_session_timeout = '{base.IDLE_TRANSACTION_SECONDS}s'"
         # RESET undoes whatever a user's SQL set on this connection.
         self.connection.execute("; ".join([start, "RESET ALL", idle, *local_settings()]))
 
+    @override
     def commit(self) -> None:
         # The server would answer COMMIT with a rollback, and no error.
         if self.connection.info.transaction_status == TransactionStatus.INERROR:
             raise LakeloadError("the transaction cannot commit, because one of its statements failed")
         super().commit()
 
+    @override
     def tidy(self) -> None:
-        """Locks and staging tables end with the transaction."""
+        """Do nothing, since locks and staging tables end with the transaction."""
 
     def _find(self, name: TableName) -> TableName | None:
         scope = "" if name.schema else "AND pg_table_is_visible(c.oid)"
@@ -89,21 +94,26 @@ class PostgresSession(base.Session):
         key = sorted((row[8], row[0]) for row in rows if row[8] is not None)
         return Table(name, columns, tuple(column for _, column in key)) if rows else None
 
+    @override
     def describe(self, name: TableName) -> Table | None:
         found = self._find(name)
         return self._describe(found) if found else None
 
+    @override
     def pin(self, name: TableName) -> Table | None:
         if found := self._find(name):
             self.execute(f"LOCK TABLE {self.database.quote(found)} IN ROW EXCLUSIVE MODE")
         return self._describe(found) if found else None
 
+    @override
     def lock(self, name: str) -> None:
         self.execute("SELECT pg_advisory_xact_lock(?)", [int(digest(f"lakeload {name}", 15), 16)])
 
+    @override
     def check_deferred(self) -> None:
         self.execute("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
 
+    @override
     def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         database, total = self.database, 0
         actual = self.query(_COPY_TARGET, [database.quote(table.name)])
@@ -123,14 +133,17 @@ class PostgresSession(base.Session):
                 total += copy_rows(cursor, target, [oids.get(name, 0) for name in schema.names], schema, run)
         return total
 
+    @override
     def create_staging(self, table: Table) -> TableName:
         definition = self.database.definition_sql(table) + self.database.storage_sql(table)
         self.execute(f"CREATE TEMPORARY TABLE {definition} ON COMMIT DROP")
         return table.name
 
+    @override
     def clear_staging(self, name: TableName) -> None:
         self.execute(f"TRUNCATE {self.database.quote(name)}")
 
+    @override
     def stage(
         self, columns: Sequence[Column], batches: Iterable[pa.RecordBatch], reused: TableName | None = None
     ) -> TableName:
@@ -141,9 +154,11 @@ class PostgresSession(base.Session):
         self.execute(f"{settings}; ANALYZE {self.database.quote(name)}")
         return name
 
+    @override
     def insert_select(self, table: Table, names: Sequence[str], select: str) -> int:
         return super().insert_select(table, names, f"OVERRIDING SYSTEM VALUE {select}")
 
+    @override
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
         database = self.database
         described = self.describe(table) or Table(table, ())
@@ -156,6 +171,7 @@ class PostgresSession(base.Session):
             f"ALTER TABLE {database.quote(table)} ALTER {name} TYPE {database.type_sql(type, key=key)}{using}"
         )
 
+    @override
     def ensure_index(self, table: TableName, names: Sequence[str]) -> None:
         if not base.is_indexed(names, self.query(_INDEXED, [self.database.quote(table)])):
             self.execute(self.database.create_index_sql(table, names))

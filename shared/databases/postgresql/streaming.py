@@ -27,7 +27,7 @@ _PREAMBLE = re.compile(r"^.*?\b(ERROR|FATAL): ")
 
 
 def selected(name: str, oid: int) -> str:
-    """The expression that brings a column out as a type that the driver decodes exactly."""
+    """Write the expression that brings a column out as a type that the driver decodes exactly."""
     type = types.column_type(oid)
     if cast := _CLAMPED.get(type.kind):
         beyond = f"'20000-01-01'::{cast}"
@@ -86,7 +86,10 @@ class _Link:
 def stream(
     conninfo: str, idle: Pool, settings: Sequence[str], select: str, columns: Sequence[Column]
 ) -> Generator[pa.RecordBatch]:
-    """The query runs when the first batch is asked for. Only a read that ends leaves its connection open."""
+    """Stream a query's rows.
+
+    The query runs when the first batch is asked for. Only a read that ends leaves its connection open.
+    """
     link = _begin(conninfo, idle, "; ".join(["BEGIN", "RESET ALL", *settings]))
     try:
         yield from link.batches(select, columns)

@@ -16,7 +16,7 @@ _OPEN = """
 
 
 def open_transactions(database: Database, table: Table | None) -> tuple[int, list[Transaction]]:
-    """Gives the clock and the list."""
+    """Give the server's clock and its open transactions."""
     with database.transaction(read_only=True) as session:
         now = in_microseconds(session.query("SELECT extract(epoch FROM clock_timestamp())")[0][0])
         rows = session.query(_OPEN, [table and database.quote(table.name)])

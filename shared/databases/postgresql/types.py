@@ -33,11 +33,12 @@ _TEMPORAL = (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ)
 
 
 def is_modelled(oid: int) -> bool:
-    """Every other type travels as its text."""
+    """Tell whether lakeload has a type for this one. Every other type travels as its text."""
     return oid in _TYPES or oid in TEXTS or oid == JSONB
 
 
 def column_type(oid: int, modifier: int = -1) -> ColumnType:
+    """Convert a type's OID and modifier to a column type."""
     type = ColumnType(Kind.JSON) if oid == JSONB else _TYPES[oid][1] if oid in _TYPES else TEXT
     if modifier < 0:
         return type
@@ -50,6 +51,7 @@ def column_type(oid: int, modifier: int = -1) -> ColumnType:
 
 
 def storable(type: ColumnType, key: bool) -> ColumnType:
+    """Give the type of a new column that holds such values without loss."""
     kind = type.kind
     if kind is Kind.INTEGER:
         bits = max(16, 1 << (type.bits + type.unsigned - 1).bit_length())
@@ -66,7 +68,7 @@ def storable(type: ColumnType, key: bool) -> ColumnType:
 
 
 def storage_sql(table: Table) -> str:
-    """Wide rows fill a page before any value is moved out.
+    """Write a table's storage options, so that wide rows fill a page before any value is moved out.
 
     By default a row is cut down to 2 KB, a value at a time, and each step looks at every column.
     """
@@ -74,6 +76,7 @@ def storage_sql(table: Table) -> str:
 
 
 def type_sql(type: ColumnType, key: bool) -> str:
+    """Spell, for DDL, a type that `storable` gave."""
     if type.kind is Kind.TEXT:
         return (f"varchar({type.length})" if type.length else "text") + (' COLLATE "C"' if key else "")
     if type.precision:

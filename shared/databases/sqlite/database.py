@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 from shared.common.columns import Column, ColumnType, Kind
 from shared.common.errors import ConfigError, DuplicateKey, LakeloadError, RowsRefused, TransientError
@@ -41,6 +41,8 @@ _STORAGE_CLASSES = {"text": "TEXT", "blob": "BLOB", "real": "REAL", "integer": "
 
 
 class Sqlite(Database):
+    """Opens a SQLite file, and writes its SQL."""
+
     dialect = "sqlite"
     default_schema_sql = "SELECT 'main'"
     max_writers = 1
@@ -72,6 +74,7 @@ class Sqlite(Database):
             f"sqlite:///{Path(os.path.relpath(self.path, home) if moves else self.path).as_posix()}"
         )
 
+    @override
     def connect(self) -> sqlite3.Connection:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -86,14 +89,17 @@ class Sqlite(Database):
         connection.create_function("lakeload_instant", 1, functions.instant_order, deterministic=True)
         return connection
 
+    @override
     def classify(self, error: Exception) -> tuple[type[LakeloadError], str]:
         code = getattr(error, "sqlite_errorcode", 0)
         condition = DuplicateKey if code in _DUPLICATES else _CONDITIONS.get(code & 0xFF, LakeloadError)
         return condition, f"{self.path}: {error}" if code & 0xFF in _FILE_FAULTS else str(error)
 
+    @override
     def bind(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
         return sql, list(map(functions.parameter, parameters))
 
+    @override
     @contextmanager
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Result]:
         with self.transaction(read_only=True) as session:
@@ -105,41 +111,52 @@ class Sqlite(Database):
                 )
                 yield Result(columns, self.translated(fetch_batches(cursor.fetchmany, columns, to_array)))
 
+    @override
     def table_names(self) -> list[TableName]:
         with self.transaction(read_only=True) as session:
             assert isinstance(session, SqliteSession)
             return session.names()
 
+    @override
     def schemas_with(self, table: str) -> list[str | None]:
         names = (each.name.rpartition(".") for each in self.table_names())
         return [schema or None for schema, _, name in names if name == table]
 
+    @override
     def quote(self, name: str | TableName) -> str:
         return super().quote(flattened(name) if isinstance(name, TableName) else name)
 
+    @override
     def index_name(self, table: TableName, names: Sequence[str]) -> str:
         return super().index_name(flattened(table), names)
 
+    @override
     def name_fits(self, name: str) -> bool:
         return True
 
+    @override
     def storable(self, type: ColumnType, *, key: bool = False) -> ColumnType:
         return types.storable(type)
 
+    @override
     def type_sql(self, type: ColumnType, *, key: bool = False) -> str:
         return types.type_sql(type)
 
+    @override
     def call_sql(self, procedure: str, arguments: int) -> str:
         raise LakeloadError("source.procedure: SQLite has no procedures; use a table or a query")
 
+    @override
     def equals_exactly(self, column: str) -> str:
         return f"{self.quote(column)} = ? COLLATE BINARY"
 
+    @override
     def sort_expression(self, column_sql: str, type: ColumnType) -> str:
         if type.kind is Kind.DECIMAL:
             return f"lakeload_number({column_sql})"
         return f"lakeload_instant({column_sql})" if type.keeps_offset else column_sql
 
+    @override
     def cursor_order(self, column_sql: str, type: ColumnType, *, is_time: bool) -> list[str]:
         if is_time:  # what julianday cannot read counts as the greatest, and so comes to light
             return [f"coalesce(julianday({column_sql}), 1e9)", column_sql]
@@ -148,6 +165,7 @@ class Sqlite(Database):
         exact = f"CASE WHEN length({column_sql}) > 18 THEN lakeload_number({column_sql}) END"
         return [f"CAST({column_sql} AS INTEGER)", exact]
 
+    @override
     def compare_id(self, column_sql: str, type: ColumnType, operator: str, id: Any) -> tuple[str, list[Any]]:
         if type.kind is not Kind.DECIMAL:
             return super().compare_id(column_sql, type, operator, id)
@@ -155,6 +173,7 @@ class Sqlite(Database):
             return f"CAST({column_sql} AS INTEGER) {operator} ?", [id]
         return f"lakeload_number({column_sql}) {operator} lakeload_number(?)", [id]
 
+    @override
     def compare_time(
         self, column_sql: str, type: ColumnType, operator: str, moment: datetime
     ) -> tuple[str, list[Any]]:
@@ -170,6 +189,7 @@ class Sqlite(Database):
             [f"{day}" if operator == ">=" else f"{day}~", wall, wall, wall],
         )
 
+    @override
     def open_transactions(self, table: Table | None) -> tuple[int, list[Transaction] | None]:
         return time.time_ns() // 1000, []  # one writer at a time, so rows commit in the order of their ids
 

@@ -11,6 +11,7 @@ _EXPONENT_BIAS = 5_000_000
 
 
 def parameter(value: Any) -> Any:
+    """Convert a value to the form in which SQLite stores it."""
     if isinstance(value, datetime):
         return (value.astimezone(UTC) if value.tzinfo else value).isoformat(" ")
     if isinstance(value, date | time):
@@ -21,7 +22,7 @@ def parameter(value: Any) -> Any:
 
 
 def number_order(value: Any) -> str | None:
-    """Text that sorts as the number does, however many digits it has."""
+    """Give text that sorts as the number does, however many digits it has."""
     if value is None:
         return None
     number = Decimal(str(value))
@@ -33,7 +34,7 @@ def number_order(value: Any) -> str | None:
 
 
 def instant_order(value: str | None) -> str | None:
-    """Text that sorts as the instant does, whatever its offset."""
+    """Give text that sorts as the instant does, whatever its offset."""
     if value is None:
         return None
     moment = datetime.fromisoformat(value)

@@ -20,6 +20,7 @@ _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 
 
 def stored_values(array: pa.Array, column: Column) -> list[Any]:
+    """Convert a column to the values that SQLite stores, and refuse any that it would change."""
     if column.type.kind is Kind.DECIMAL:
         array = decimal_texts(array, column.type)
     elif pa.types.is_temporal(array.type):
@@ -60,7 +61,10 @@ def _refuse_changed(text: pa.Array, changed: pa.Array, column: Column, better: s
 
 
 def to_array(values: Sequence[Any], type: ColumnType) -> pa.Array:
-    """Any column may hold any kind of value, and Arrow would quietly convert some of them."""
+    """Convert SQLite's values to an array.
+
+    Any column may hold any kind of value, and Arrow would quietly convert some of them.
+    """
     found = set(map(builtins.type, values)) - {NoneType}
     if type.kind is Kind.DECIMAL and found <= {int, float, str}:
         return pa.array(values, pa.string()) if found <= {str} else _number_texts(values)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import batched, chain, islice
-from typing import Any
+from typing import Any, override
 
 lazy import pyarrow as pa
 
@@ -25,11 +25,14 @@ _VALUES_PER_INSERT = 500  # several rows to a statement spread the cost of runni
 
 
 def flattened(name: TableName) -> TableName:
-    """SQLite has no schemas, so dbo.orders is one name."""
+    """Join schema and table into one name, such as dbo.orders, since SQLite has no schemas."""
     return TableName(name.name if (name.schema or "main").lower() == "main" else str(name))
 
 
 class SqliteSession(base.Session):
+    """Runs one transaction on SQLite."""
+
+    @override
     def begin(self, *, read_only: bool) -> None:
         if read_only:
             self.connection.execute("BEGIN")
@@ -46,6 +49,7 @@ class SqliteSession(base.Session):
                     raise
                 time.sleep(0.01)
 
+    @override
     def commit(self) -> None:
         self._require_transaction()
         super().commit()
@@ -57,10 +61,12 @@ class SqliteSession(base.Session):
                 "SQLite ended the transaction early; remove COMMIT and ROLLBACK from your SQL"
             )
 
+    @override
     def tidy(self) -> None:
         for name in self.staged:
             self.connection.execute(f"DROP TABLE IF EXISTS temp.{self.database.quote(name)}")
 
+    @override
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         counts, remaining = [], iter(parameters)
         for statement in _statements(sql):
@@ -78,9 +84,11 @@ class SqliteSession(base.Session):
         return counts[0] if counts else 0
 
     def names(self) -> list[TableName]:
+        """List the tables and views."""
         sql = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
         return [TableName(name) for (name,) in self.query(f"{sql} ORDER BY name")]
 
+    @override
     def describe(self, name: TableName) -> Table | None:
         found = name if name in self.staged else closest(flattened(name), self.names())
         if found is None:
@@ -112,12 +120,15 @@ class SqliteSession(base.Session):
         )
         return Table(found, columns, tuple(row[0] for row in sorted(rows, key=lambda row: row[4]) if row[4]))
 
+    @override
     def pin(self, name: TableName) -> Table | None:
         return self.describe(name)
 
+    @override
     def lock(self, name: str) -> None:
-        """A writer already has the whole database to itself."""
+        """Do nothing, since a writer already has the whole database to itself."""
 
+    @override
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         before = self._orphans()
@@ -133,6 +144,7 @@ class SqliteSession(base.Session):
             "AND sql LIKE '%INITIALLY%DEFERRED%' LIMIT -1) t, pragma_foreign_key_check(t.name)"
         )[0][0]
 
+    @override
     def insert(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
         self._require_transaction()
         columns, total = {column.name: column for column in table.columns}, 0
@@ -153,6 +165,7 @@ class SqliteSession(base.Session):
             total += batch.num_rows
         return total
 
+    @override
     def retype_column(self, table: TableName, column: Column, *, empty: bool) -> None:
         # SQLite cannot alter a type. Editing the declaration, as its manual allows, keeps indexes, triggers
         # and the rows of tables that refer to this one, which dropping a rebuilt table would not.
@@ -193,6 +206,7 @@ class SqliteSession(base.Session):
             value = f"CASE {value} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END"
         self.execute(f"UPDATE {quote(table)} SET {quote(column.name)} = {value}")
 
+    @override
     def ensure_index(self, table: TableName, names: Sequence[str]) -> None:
         sql = (
             "SELECT i.name, c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c "

@@ -48,11 +48,12 @@ def _affinity(declaration: str) -> Kind | None:
 
 
 def converts_numbers(declaration: str | None) -> bool:
-    """Whether such a column turns text that looks like a number into one."""
+    """Tell whether such a column turns text that looks like a number into one."""
     return bool(declaration) and _affinity(declaration or "") not in (Kind.TEXT, Kind.BINARY)
 
 
 def declared_type(declaration: str) -> ColumnType:
+    """Parse a column's declared type."""
     match = _DECLARATION.fullmatch(declaration.upper())
     name, size, scale = match.groups() if match else (declaration, None, None)
     kind = _KINDS.get(name) or _affinity(name) or Kind.TEXT
@@ -67,7 +68,7 @@ def declared_type(declaration: str) -> ColumnType:
 
 
 def writable_type(declaration: str) -> ColumnType:
-    """The declared type, less the digits that its affinity would lose."""
+    """Give the declared type, less the digits that its affinity would lose."""
     type = declared_type(declaration)
     if type.precision is None or not converts_numbers(declaration):
         return type
@@ -78,6 +79,7 @@ def writable_type(declaration: str) -> ColumnType:
 
 
 def storable(type: ColumnType) -> ColumnType:
+    """Give the type of a new column that holds such values without loss."""
     if type.kind is Kind.INTEGER:
         return (
             ColumnType(Kind.DECIMAL, precision=20, scale=0) if type.unsigned and type.bits == 64 else INTEGER
@@ -88,6 +90,7 @@ def storable(type: ColumnType) -> ColumnType:
 
 
 def type_sql(type: ColumnType) -> str:
+    """Spell, for DDL, a type that `storable` gave."""
     name = "DATETIMEOFFSET" if type.keeps_offset else _NAMES[type.kind]
     if type.kind is Kind.DECIMAL and type.precision:
         return f"{name}({type.precision},{type.scale or 0})"

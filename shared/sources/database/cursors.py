@@ -25,7 +25,7 @@ type Sql = tuple[str, list[Any]]  # a piece of a statement, with its parameters
 
 
 def microseconds(moment: datetime) -> int:
-    """Since 1970: of the instant if it has a zone, and of the wall clock if not."""
+    """Count the microseconds since 1970: of the instant if it has a zone, and of the wall clock if not."""
     return (moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or timedelta())) // MICROSECOND
 
 
@@ -33,6 +33,7 @@ _FIRST, _LAST = microseconds(datetime.min), microseconds(datetime.max)
 
 
 def wall_clock(position: int) -> datetime:
+    """Convert a position to a time without a zone."""
     return _EPOCH + min(max(position, _FIRST), _LAST) * MICROSECOND
 
 
@@ -56,12 +57,15 @@ def id_parameter(position: int, type: ColumnType) -> Any:
 
 @dataclass(frozen=True)
 class Cursor:
+    """Converts a cursor column's values to positions, and positions to SQL."""
+
     name: str
     type: ColumnType
     zone: tzinfo = UTC  # of a time that a person writes without one
 
     @classmethod
     def of(cls, column: Column, database: Database, zone: tzinfo) -> Cursor:
+        """Make the cursor of a column, and refuse a type that cannot be one."""
         cursor = cls(column.name, column.type, zone)
         if not cursor.is_usable_in(database):
             raise ConfigError(f"source.cursor: {column.name!r} holds {column.type}; a cursor is {_KINDS}")
@@ -69,12 +73,13 @@ class Cursor:
 
     @classmethod
     def like(cls, name: str, example: str, zone: tzinfo) -> Cursor:
-        """For a source that tells its types only when it is given a value."""
+        """Guess a cursor from an example, for a source that tells its types only when it is given a value."""
         kind = Kind.INTEGER if re.fullmatch(r"-?\d+", example) else Kind.TIMESTAMP
         return cls(name, ColumnType(Kind.BINARY if example.startswith("0x") else kind), zone)
 
     @property
     def is_time(self) -> bool:
+        """Tell whether the cursor is a date or a time."""
         return self.type.kind in _TIMES
 
     def is_usable_in(self, database: Database) -> bool:
@@ -87,7 +92,7 @@ class Cursor:
         return usable.get(self.type.kind, self.type.kind in (*_TIMES, Kind.INTEGER, Kind.UNKNOWN))
 
     def parse(self, text: str, *, last: bool = False) -> int:
-        """What a person wrote. With `last`, a day stands for its end."""
+        """Convert what a person wrote to a position. With `last`, a day stands for its end."""
         try:
             if not self.is_time:
                 return int(text, 16 if text.startswith("0x") else 10)
@@ -104,6 +109,7 @@ class Cursor:
         return microseconds(moment)
 
     def text(self, position: int) -> str:
+        """Write a position as a person would."""
         if not self.is_time:
             return f"0x{position:016X}" if self.type.kind is Kind.BINARY else str(position)
         moment = wall_clock(position)
@@ -112,7 +118,7 @@ class Cursor:
         return moment.replace(tzinfo=UTC if self.type.kind is Kind.TIMESTAMPTZ else None).isoformat()
 
     def position(self, value: Any) -> int:
-        """Of one value, as a driver gives it."""
+        """Give the position of one value, as a driver gives it."""
         if isinstance(value, datetime):
             return microseconds(value)
         return int(self.positions(pa.array([Decimal(value) if _is_wide(value) else value]))[0].as_py())
@@ -142,11 +148,12 @@ class Cursor:
             raise BadData(BadRow(reason, column=self.name)) from None
 
     def ordered(self, database: Database, direction: str) -> str:
+        """Write the ORDER BY terms that sort by the cursor."""
         keys = database.cursor_order(database.quote(self.name), self.type, is_time=self.is_time)
         return ", ".join(f"{key} {direction}" for key in keys)
 
     def condition(self, database: Database, ranges: Ranges, *, nulls: bool = False) -> Sql:
-        """True of just the rows whose positions lie in the ranges."""
+        """Write the condition that is true of just the rows whose positions lie in the ranges."""
         name, parameters = database.quote(self.name), []
         least, most = self._bounds
         choices = [f"{name} IS NULL"] if nulls else []

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Protocol, override
 
 import pyarrow as pa
 
@@ -32,27 +32,32 @@ _FIRST_SMALLDATETIME = microseconds(datetime(1900, 1, 1))
 
 
 class Reader(Protocol):
+    """Reads a source's rows by the position of their cursor."""
+
     cursor: Cursor
     table: Table
 
     def rows(
         self, ranges: Ranges, *, nulls: bool = False, only_cursor: bool = False
     ) -> AbstractContextManager[Result]:
-        """In any order, with the cursor among the columns."""
+        """Stream the rows in the ranges, in any order, with the cursor among the columns."""
 
     def nth(self, ranges: Ranges, skipped: int = 0, *, descending: bool = False) -> int | None:
-        """The position of the row that follows so many others."""
+        """Find the position of the row that follows so many others."""
 
     def at(self, run_time: datetime) -> Reader:
         """Gives a reader for another {run_time}."""
 
 
 def open_reader(relation: Relation, run_time: datetime) -> Reader:
+    """Choose the reader that suits the source."""
     kind = Calls if relation.source.takes_last_value else Selects
     return kind(relation, run_time)
 
 
-class Selects:
+class Selects(Reader):
+    """Reads a table or a query, whose rows the database picks."""
+
     def __init__(self, relation: Relation, run_time: datetime) -> None:
         source = relation.source
         self.relation, self.database, self.values = relation, relation.database, {"run_time": run_time}
@@ -61,6 +66,7 @@ class Selects:
         self.cursor = Cursor.of(column, self.database, _zone(relation))
         self.names = list(dict.fromkeys(each.name for each in (*relation.chosen(self.table), column)))
 
+    @override
     def rows(
         self, ranges: Ranges, *, nulls: bool = False, only_cursor: bool = False
     ) -> AbstractContextManager[Result]:
@@ -68,6 +74,7 @@ class Selects:
         names = self.database.quote_all([self.cursor.name] if only_cursor else self.names)
         return self.relation.read(self.relation.select(names, condition, self.values))
 
+    @override
     def nth(self, ranges: Ranges, skipped: int = 0, *, descending: bool = False) -> int | None:
         if not ranges:
             return None
@@ -79,12 +86,13 @@ class Selects:
             found = session.query(database.nth_row(f"{sql} ORDER BY {order}", skipped), parameters)
         return cursor.position(found[0][0]) if found else None
 
+    @override
     def at(self, run_time: datetime) -> Reader:
         return Selects(self.relation, run_time)
 
 
-class Calls:
-    """A procedure, or a query with {last_value}, which gives the rows after a value, or the first of them."""
+class Calls(Reader):
+    """Reads a procedure, or a query with {last_value}: the rows after a value, or the first of them."""
 
     def __init__(self, relation: Relation, run_time: datetime) -> None:
         source = relation.source
@@ -95,6 +103,7 @@ class Calls:
         self.start = self.cursor.parse(source.start_from)
         self._recent = LEAST  # a position with few rows after it
 
+    @override
     def at(self, run_time: datetime) -> Reader:
         other = copy.copy(self)
         other.run_time = run_time
@@ -109,6 +118,7 @@ class Calls:
         found = Cursor.of(column, self.relation.database, self.cursor.zone)
         self.cursor = replace(self.cursor, name=found.name) if found.type.kind is Kind.UNKNOWN else found
 
+    @override
     @contextmanager
     def rows(self, ranges: Ranges, *, nulls: bool = False, only_cursor: bool = False) -> Iterator[Result]:
         with closing(self._pages(ranges, nulls)) as pages:
@@ -172,6 +182,7 @@ class Calls:
                 "remove it and cap each job with max_rows"
             )
 
+    @override
     def nth(self, ranges: Ranges, skipped: int = 0, *, descending: bool = False) -> int | None:
         best = pa.array([], pa.int64())
         with closing(self._pages(ranges, False, lambda: not descending and len(best) > skipped)) as batches:

@@ -27,6 +27,8 @@ Values = Mapping[str, Any]  # of a query's fields
 
 
 class Relation:
+    """Describes and reads a source's table, query or procedure."""
+
     def __init__(self, database: Database, name: str, pipeline: Pipeline) -> None:
         assert isinstance(pipeline.source, DatabaseSource)
         self.database, self.name, self.pipeline, self.source = database, name, pipeline, pipeline.source
@@ -37,7 +39,7 @@ class Relation:
 
     @property
     def identity(self) -> str:
-        """Server, database and object, without secrets. It takes no connection."""
+        """Name the server, database and object, without secrets and without connecting."""
         if self.source.query:
             return f"{self.database.identity} {' '.join(as_subquery(self.source.query, _TOKENS).split())}"
         name = self.database.table_name(self.label)
@@ -46,14 +48,14 @@ class Relation:
 
     @property
     def key(self) -> tuple[str, ...]:
-        """The table's primary key, if it has one and all of it is copied."""
+        """Give the table's primary key, if it has one and all of it is copied."""
         if not self.source.table:
             return ()
         table = self._table or self.describe({})
         return table.key if set(table.key) <= {column.name for column in self.chosen(table)} else ()
 
     def describe(self, values: Values) -> Table:
-        """A table or query as it is now."""
+        """Describe a table or query as it is now."""
         if not self.source.table:
             sql, parameters = self.select("*", ("1 = 0", []), values)
             with self.read((sql, parameters)) as result:
@@ -68,6 +70,7 @@ class Relation:
         return table
 
     def column(self, table: Table, name: str, option: str) -> Column:
+        """Find the column that an option names, or raise an error that suggests another."""
         if column := table.column(name):
             return column
         names = [column.name for column in table.columns]
@@ -76,10 +79,11 @@ class Relation:
         raise LakeloadError(f"source.{option}: {self.label} has no column {name!r}; {hint}")
 
     def chosen(self, table: Table) -> tuple[Column, ...]:
+        """List the columns that are copied."""
         return tuple(self.column(table, name, "columns") for name in self.source.columns) or table.columns
 
     def select(self, what: str, condition: Sql, values: Values) -> Sql:
-        """From a query, or from a table that has been described."""
+        """Write a SELECT from a query, or from a table that has been described."""
         where, parameters = condition
         if self._table:
             return f"SELECT {what} FROM {self.database.quote(self._table.name)} WHERE {where}", parameters
@@ -88,7 +92,7 @@ class Relation:
         return f"{before}SELECT {what} FROM ({query}\n) q WHERE {where}", [*bound, *parameters]
 
     def statement(self, values: Values) -> Sql:
-        """The user's query or procedure, with a parameter for each field."""
+        """Write the user's query or procedure, with a parameter for each field."""
         if self.source.procedure:
             arguments = [values["last_value"]] if self.source.cursor else []
             return self.database.call_sql(self.source.procedure, len(arguments)), arguments
@@ -116,6 +120,7 @@ class Relation:
 
     @contextmanager
     def read(self, statement: Sql) -> Iterator[Result]:
+        """Stream a statement's rows, and refuse columns without names of their own."""
         with self.database.read(*statement) as result:
             _require_names(result.columns, self.label)
             if not self.database.enforces_types:

@@ -32,7 +32,7 @@ def _warn_once(identity: str, privilege: str | None) -> None:
 
 
 def outlasting(database: Database, table: Table | None, writers: set[str]) -> set[str]:
-    """Those that are still open after a short wait."""
+    """Wait a short while, and give those of the writers whose transactions are still open."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while writers and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
