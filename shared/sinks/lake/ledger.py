@@ -41,6 +41,7 @@ from shared.sources.files.entries import (
     Status,
 )
 from shared.sources.files.ledger import FileLedger
+from shared.sources.files.unread_files import name_key
 
 RECORDS_PER_FILE = 5  # that one load or move can change
 _MOST_PATHS, _MOST_SIZES = 20, 5000  # the latest that one record keeps
@@ -94,7 +95,7 @@ class LakeLedger(FileLedger):
             raise LostRace("another load began the ledger first")
         known = {found.key for found in self.outbox.store.scan(self.outbox.partition, FILE)}
         for some in itertools.batched(
-            (it for it in skips if FILE + it.file.path not in known), MAX_WRITES // 2
+            (it for it in skips if FILE + it.file.path not in known), MAX_WRITES // 3
         ):
             ledger = self.for_commit(run_id)
             ledger.records.expect_absent(FILE + change.file.path for change in some)
@@ -187,6 +188,7 @@ class LakeLedger(FileLedger):
         records.read_ahead(
             key for it in changes if it.after.content for key in self._index_keys(it.after.content)
         )
+        records.read_ahead(f"{LOADED}{key}" for it in changes if (key := name_key(it.after)))
         for change in changes:
             entry, content = change.after, change.after.content
             if entry.status in PROBLEMS or (entry.status is Status.GONE and not _loses_content(change)):
@@ -199,13 +201,16 @@ class LakeLedger(FileLedger):
                 records.set(OUTPUT + old.rows_path, owner | {"rows_id": 0})
             if entry.copy_of:
                 self._add(f"{COPIES}{entry.copy_of}", "paths", entry.path, _MOST_PATHS)
-            if not content or not (change.action in (*LOADS, Action.MOVED) or change.before is None):
+            is_first = not (change.before and change.before.content)
+            if not content or not (change.action in (*LOADS, Action.MOVED) or is_first):
                 continue
             if content.rows_id and content.rows_path:
                 owner = {"path": entry.path, "rows_id": content.rows_id, "content_id": content.content_id}
                 records.set(OUTPUT + content.rows_path, owner)
             if content.counts and not self._copies_bytes:
                 self._index(content, entry.path)
+                if key := name_key(entry):
+                    self._add(f"{LOADED}{key}", "loads", vars(content) | {"path": entry.path}, _MOST_PATHS)
                 if change.claim:
                     records.set(f"{CLAIM}{change.claim}", {"load": change.load_id})
 

@@ -13,6 +13,7 @@ from shared.formats.reader import compression_of
 from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import UNREAD, Content, Entry, content_id, size_id, unread_id
 from shared.sources.files.ledger import LEDGER_FORMAT, FileLedger
+from shared.sources.files.unread_files import name_key
 
 _RECENT = 50  # files that are still recognised if they grow and move
 _UNPACKED_FILES, _UNPACKED_BYTES = 2000, 2**30  # of the latest compressed files, which are read again
@@ -28,7 +29,9 @@ def upgrade(ledger: FileLedger, run: RunContext) -> dict[str, Any]:
         if header := ledger.header():
             return header
         run.check()
-        entries = [replace(it, content=_reindexed(ledger.stream, it.content, it.etag)) for it in page]
+        entries = [
+            replace(it, content=_reindexed(ledger.stream, it.content, it.etag, name_key(it))) for it in page
+        ]
         ledger.reindex(entries, run.run_id)
         has_skips |= any(it.content and it.content.content_hash == UNREAD for it in entries)
         for entry in (it for it in entries if it.content and it.content.row_count):
@@ -47,9 +50,9 @@ def _latest(entries: list[Entry], count: int) -> list[Entry]:
     return heapq.nlargest(count, entries, key=lambda entry: entry.recorded_at or "")
 
 
-def _reindexed(stream: str, content: Content | None, etag: str = "") -> Content:
+def _reindexed(stream: str, content: Content | None, etag: str = "", key: int | None = None) -> Content:
     assert content is not None
-    opening = size_id(stream, content.content_size)
+    opening = key or size_id(stream, content.content_size)
     if content.content_hash == UNREAD:
         return replace(content, content_id=unread_id(stream, etag, content.content_size), opening_id=opening)
     return replace(content, content_id=content_id(stream, content.content_hash), opening_id=opening)

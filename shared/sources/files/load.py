@@ -29,6 +29,7 @@ from shared.sources.files.entries import (
     version_id,
 )
 from shared.sources.files.ledger import FileLedger
+from shared.sources.files.unread_files import UnreadFiles
 from shared.storage.base import LakeFile
 
 type Decided = tuple[Change, FileBytes]
@@ -142,10 +143,13 @@ class FileLoad(ABC):
             Duplicates(self.detector, self.ledger, search),
             {it.file.path for it, _ in searched},
         )
+        unread = UnreadFiles(self.detector, self.ledger, searched) if self._header["has_skips"] else None
         reviewed, moved, awaited = [], [], set()
         for change, source in decided:
             try:
                 found = duplicates.review(change, source) if change.file.path in paths else change
+                if unread and found is change and change.file.path in paths:
+                    found = unread.review(change, source)
             except (FileChanged, FileUnavailable) as error:
                 self.fail(change.file, change.before, error)
                 continue

@@ -13,16 +13,12 @@ from shared.sinks.lake.file_load import FileJob
 from shared.sinks.table.files.load import UnitLoad
 from shared.sources.files import contents
 from shared.storage.folder import FolderLake
+from tests.sources.files.any_sink import AnySink, csv
 from tests.sources.files.events import on_event
 from tests.support.command import advised, follow, lakeload
 from tests.support.interleaving import before
-from tests.support.site import Site
 
 UPSERT = {"mode": "upsert", "key": "id"}
-
-
-def csv(*ids):
-    return "id\n" + "".join(f"{each}\n" for each in ids)
 
 
 def zipped(data):
@@ -32,46 +28,6 @@ def zipped(data):
 
 
 PACKERS = {"gz": gzip.compress, "zst": zstd.compress, "zip": zipped}
-
-
-class AnySink(Site):
-    to_table = True
-
-    def set_up(self, extra_columns=(), **source):
-        configure = self.configure if self.to_table else self.convert
-        configure(source={"files": "in/**", **source}, extra_columns=dict(extra_columns))
-
-    def loaded(self):
-        return [each for (each,) in self.rows(columns=["id"])] if self.to_table else self.ids()
-
-    def given(self, path, content):
-        self.write(path, content)
-        self.load()
-
-    def is_sound(self):
-        return lakeload("verify", "--deep", project=self).code == 0
-
-
-@pytest.fixture(params=["table", "lake"])
-def site(request, tmp_path, sqlite_url):
-    with AnySink(tmp_path, sqlite_url) as made:
-        made.to_table = request.param == "table"
-        made.set_up()
-        yield made
-
-
-@pytest.fixture(params=["table", "lake"])
-def blobs(request, tmp_path, sqlite_url, container, azurite):
-    with AnySink(tmp_path, sqlite_url, container, azurite) as made:
-        made.to_table = request.param == "table"
-        made.set_up()
-        yield made
-
-
-@pytest.fixture(params=["small", "streaming"])
-def any_size(request, monkeypatch):
-    if request.param == "streaming":
-        monkeypatch.setattr(contents, "SMALL_FILE", 0)
 
 
 @pytest.mark.parametrize("in_one_run", [False, True])

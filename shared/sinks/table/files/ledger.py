@@ -28,6 +28,7 @@ from shared.sinks.table.streams import Stream
 from shared.sources.files.discovery import Discovery
 from shared.sources.files.entries import BY_HAND, LOADS, PROBLEMS, Change, Content, Entry, Original, Status
 from shared.sources.files.ledger import FileLedger
+from shared.sources.files.unread_files import name_key
 from shared.storage.base import LakeFile
 
 _PAGE = 50_000
@@ -192,6 +193,9 @@ class TableLedger(FileLedger):
         by_content = defaultdict(list)
         for (content_id, _), original in found.items():
             by_content[content_id].append(original)
+        for row in self._where_in("opening_id", content_ids):
+            if (entry := entry_of(row)).content and name_key(entry):
+                by_content[row["opening_id"]].append(Original(entry.path, entry.content, entry))
         return by_content
 
     def copies(self, content_ids: Collection[int]) -> list[str]:

@@ -1,7 +1,8 @@
 """A ledger's entries and changes as rows of lakeload_files and lakeload_history.
 
 The indexed columns keep the names that they were created with, since an upgrade may not alter a table:
-`object_id` holds a `content_id`, and `name_id` a `copy_of`.
+`object_id` holds a `content_id`, and `name_id` a `copy_of`. A file that was never read has its
+`name_key` in `opening_id`.
 """
 
 import json
@@ -12,6 +13,7 @@ from typing import Any
 from shared.common.identifiers import text_hash
 from shared.common.redaction import redact
 from shared.sources.files.entries import Action, Change, Content, Entry, Status
+from shared.sources.files.unread_files import name_key
 from shared.storage.base import LakeFile
 
 _CONTENT = [name for name in Content.__dataclass_fields__ if name != "content_id"]
@@ -35,6 +37,7 @@ def file_row(entry: Entry) -> dict[str, Any]:
     """Give an entry's values in lakeload_files."""
     content = dict(vars(entry.content)) if entry.content else dict.fromkeys(Content.__dataclass_fields__)
     ids = {"object_id": content.pop("content_id"), "name_id": entry.copy_of}
+    ids["opening_id"] = name_key(entry) or content["opening_id"]
     seen = {"path": entry.path, "etag": entry.etag, "version_id": entry.version_id}
     reason = entry.reason and redact(entry.reason)
     return {**seen, "status": str(entry.status), "reason": reason, **content, **ids}
