@@ -3,6 +3,7 @@
 No load keeps its rows' values, so this goes by what is known: the cursor, and how many rows were committed.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -35,6 +36,7 @@ class Written:
     least: int
     most: int | None  # None if it is not known
     is_sum: bool  # whether each row that was committed added one
+    can_backfill: bool = False  # whether `lakeload backfill` can write a range of the cursor again
 
 
 class Causes:
@@ -75,7 +77,8 @@ class Causes:
             elif self._may_be_others(mismatch, held):
                 sink.note_other_rows(message, audit)
             elif self._is_fault(mismatch, held):
-                audit.found(FAULTS[mismatch], None, message + self._detail(mismatch, held) + sink.cause)
+                message += self._detail(mismatch, held) + sink.cause + self._fix(mismatch, found)
+                audit.found(FAULTS[mismatch], None, message)
             elif wrong == (mismatch,) and self._has_all_it_was_given(mismatch, held, result):
                 since = "added them" if mismatch is Mismatch.MISSING else "changed or deleted them"
                 audit.notes.append(f"{message}: the source has {since} since")
@@ -120,6 +123,18 @@ class Causes:
         if mismatch is Mismatch.ALTERED and self.source.cursor:
             return f"; no run mends that, since {self.source.cursor.name} has not moved past the watermark"
         return ""
+
+    def _fix(self, mismatch: Mismatch, found: Collection[Mismatch]) -> str:
+        cursor, command = self.source.cursor, f"lakeload backfill {self.audit.name}"
+        if not (cursor and self.written.can_backfill and mismatch in (Mismatch.MISSING, Mismatch.ALTERED)):
+            return ""
+        # An append's backfill first deletes its range, so it would lose the rows that only the sink has.
+        if self.written.is_sum and (Mismatch.EXTRA in found or Mismatch.OUTDATED in found):
+            return (
+                f"; `{command} --from FIRST --to LAST` loads that range of {cursor.name} again, and deletes "
+                "the rows in it that the source no longer has"
+            )
+        return f"; `{command}` loads them again, and --from and --to limit it to a range of {cursor.name}"
 
     def _cannot_tell(self, mismatch: Mismatch, message: str, result: Comparison) -> None:
         audit = self.audit

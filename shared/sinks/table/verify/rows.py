@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from shared.common.columns import Column
 from shared.common.errors import BadData
@@ -95,7 +96,10 @@ def _check_table(sink: TableSide, loader: RowLoader, audit: Audit) -> None:
         layout = Layout(columns, tuple(key), order, tuple(key), sink.collations(key, order))
     else:
         layout = _appended(columns, key, source, copy)
-    causes = Causes(source, sink, layout, _written(sink, source, is_unique={*key} == {*own_key}), audit)
+    has_range = source.cursor and loader.memory.searchable_copy_of(source.cursor, sink.table)
+    written = _written(sink, source, is_unique={*key} == {*own_key})
+    written = replace(written, can_backfill=upsert or bool(has_range and not sink.is_shared))
+    causes = Causes(source, sink, layout, written, audit)
     if source.options.is_dated and (mode.replaces or not audit.deep):
         causes.check_count(sink.count())
         audit.not_checked(_LAST_WINDOW if mode.replaces else NEEDS_DEEP)
