@@ -16,6 +16,12 @@ def without_row_text(bad: Iterable[BadRow]) -> tuple[BadRow, ...]:
     return tuple(row if row.column else replace(row, raw=None) for row in bad)
 
 
+def refusal(message: str, options: ReadOptions) -> str:
+    """Word a database's refusal of a row, without its message if that may quote a value that is left out."""
+    hidden = "its message is not kept, since it may quote a column that is left out"
+    return f"the database refused it: {hidden if options.leaves_out_columns else message}"
+
+
 def without_left_out_values(parts: Iterable[Records], options: ReadOptions) -> Iterator[Records]:
     """Drop the text of malformed rows, if `columns` leaves any column out."""
     for part in parts:

@@ -67,7 +67,7 @@ def convert(
     is_bad = reduce(pc.or_, (rows for _, rows, _ in found))
     kept = pc.indices_nonzero(pc.invert(is_bad))
     listed = pc.indices_nonzero(is_bad).slice(0, max(most_bad, 0))
-    return Converted(batch.take(kept), _bad_rows(records, listed, found), kept)
+    return Converted(batch.take(kept), _bad_rows(records, listed, found, options), kept)
 
 
 def convert_plain(
@@ -201,7 +201,9 @@ def _from_text(
     return typed
 
 
-def _bad_rows(records: Records, listed: pa.Array, found: list[tuple[Target, pa.Array, str]]) -> list[BadRow]:
+def _bad_rows(
+    records: Records, listed: pa.Array, found: list[tuple[Target, pa.Array, str]], options: ReadOptions
+) -> list[BadRow]:
     if not len(listed):
         return []
     lines = records.lines(listed.to_pylist())
@@ -209,8 +211,10 @@ def _bad_rows(records: Records, listed: pa.Array, found: list[tuple[Target, pa.A
     for target, faulty, reason in found:
         places = pc.indices_nonzero(faulty.take(listed))
         raws = _raw(records.batch, target.source, listed.take(places))
-        for place, raw in zip(places.to_pylist(), raws, strict=True):
+        for place, value in zip(places.to_pylist(), raws, strict=True):
             if place not in bad:
+                # In a row whose fields are out of order, any of them may hold a value that is left out.
+                raw = None if options.leaves_out_columns else value
                 shown = "the value" if raw is None else repr(raw[:_SHOWN]) + "…" * (len(raw) > _SHOWN)
                 bad[place] = BadRow(f"{shown} {reason}", lines[place], target.column.name, raw)
     return [bad[place] for place in sorted(bad)]

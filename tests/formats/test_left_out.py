@@ -68,6 +68,25 @@ def test_a_malformed_row_is_rejected_without_its_text(embedded, name, content, s
     assert (run.status, run.bad_rows, embedded.rows(), holds_ssn(embedded)) == ("succeeded", 2, [(1,)], False)
 
 
+@pytest.mark.parametrize("age", ["int", "varchar(20) CHECK (age < '9')"])
+@pytest.mark.parametrize(("source", "sink"), [({"columns": SKIP}, {}), ({}, {"new_columns": "ignore"})])
+def test_a_value_that_is_in_the_wrong_field_is_not_quoted_by_a_reject(project, source, sink, age):
+    project.sql(f"CREATE TABLE orders (id int, age {age})")
+    project.configure(source={"files": "in/*", "bad_rows": "skip", **source}, sink=sink)
+    project.write("in/a.csv", f"id,ssn,age\n1,x,6\n2,6,9-{SSN}\n")
+    project.load()
+    ((line, raw, reason),) = project.rows("lakeload_rejects", ["line_number", "raw_text", "reason"])
+    assert (line, raw, SSN in reason) == (3, None, False)
+
+
+@pytest.mark.parametrize("sink", SINKS)
+def test_a_value_that_is_in_the_wrong_field_is_not_quoted_by_a_file_that_is_set_aside(embedded, sink):
+    configure(embedded, sink, SKIP | {"age": "integer"})
+    embedded.write("in/a.csv", f"id,ssn,age\n1,x,6\n2,6,9-{SSN}\n")
+    assert embedded.set_aside()["in/a.csv"].startswith("line 3, column 'age': the value ")
+    assert not holds_ssn(embedded)
+
+
 @pytest.mark.parametrize("columns", [SKIP, ["id"]])
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
 def test_however_a_file_is_damaged_no_fault_quotes_a_value_that_is_left_out(name, columns):

@@ -13,7 +13,7 @@ from shared.databases.base import Session
 from shared.engine.units import RunContext
 from shared.formats.reader import read_records
 from shared.formats.records import Records
-from shared.formats.skipped_columns import without_row_text
+from shared.formats.skipped_columns import refusal, without_row_text
 from shared.sinks.table.files.reading import Reading
 from shared.sinks.table.own_tables import FILE_COLUMN
 from shared.sinks.table.schema import TableSchema
@@ -50,8 +50,8 @@ class FileRows:
         self._records = self._malformed = 0
         self.counts = RowCounts()  # of the latest pass
         self._names = reading.table_names(schema)
-        self._transform = Transform(reading.source, self._constants_for(schema))
         self._options = reading.source.hiding_values() if reading.ignores_new_columns else reading.source
+        self._transform = Transform(self._options, self._constants_for(schema))
         self._rest: Generator[Records] | None = self._read()
         self.head: list[Records] = []
         self.size = 0
@@ -191,7 +191,7 @@ class FileRows:
     def reject(self, bad: Sequence[BadRow]) -> None:
         """Note bad rows, and raise BadData if the pipeline allows no more."""
         source = self.reading.source
-        self.bad.extend(without_row_text(bad) if self.reading.ignores_new_columns else bad)
+        self.bad.extend(without_row_text(bad) if self._options.leaves_out_columns else bad)
         if self.bad and source.bad_rows == "fail":
             raise BadData(self.bad[0])
         if len(self.bad) > source.max_bad_rows:
@@ -210,7 +210,7 @@ class FileRows:
                 for typed in checked:
                     for index, reason in writer.refusals(session, typed.batch):
                         refused += 1
-                        self.reject([_bad_row(typed, index, f"the database refused it: {reason}")])
+                        self.reject([_bad_row(typed, index, refusal(reason, self._options))])
             else:
                 writer.write(session, (typed.batch for typed in checked))
         self._require_a_good_row(self.counts.written - refused)
