@@ -21,12 +21,15 @@ class Sink(Protocol):
     cause: str  # what else may have changed them
 
     @property
-    def is_all_ours(self) -> bool: ...
+    def is_all_ours(self) -> bool:
+        """Tell whether each row is known to come from this pipeline."""
 
     @property
-    def has_other_writers(self) -> bool: ...
+    def has_other_writers(self) -> bool:
+        """Tell whether some rows are known to come from elsewhere."""
 
-    def note_other_rows(self, what: str, audit: Audit) -> None: ...
+    def note_other_rows(self, what: str, audit: Audit) -> None:
+        """Report rows that are not this pipeline's."""
 
 
 @dataclass(frozen=True)

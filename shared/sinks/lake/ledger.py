@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 from shared.common.errors import LostRace
 from shared.common.identifiers import text_hash, timestamp
@@ -90,6 +90,7 @@ class LakeLedger(FileLedger):
         begun = self.outbox.peek(BEGUN)
         return begun and begun.get("header", {})
 
+    @override
     def begin(self, header: dict[str, Any], skips: Iterable[Change], run_id: str) -> None:
         if (begun := self.outbox.read(BEGUN, run_id)).value:
             raise LostRace("another load began the ledger first")
@@ -102,11 +103,13 @@ class LakeLedger(FileLedger):
             ledger._commit(some, run_id)
         self.outbox.change([(begun, {"at": timestamp(), "header": header})])
 
+    @override
     def save_header(self, header: dict[str, Any], run_id: str) -> None:
         if not (begun := self.outbox.read(BEGUN, run_id)).value:
             raise LostRace("the ledger was reset first")
         self.outbox.change([(begun, begun.value | {"header": header})])
 
+    @override
     def reindex(self, entries: Sequence[Entry], run_id: str) -> None:
         contents = (it.content for it in entries if it.content and it.content.row_count)
         for some in itertools.batched(contents, MAX_RECORDS // 2):
@@ -116,14 +119,17 @@ class LakeLedger(FileLedger):
                 ledger._index(content)
             self.outbox.change(ledger.records.changes)
 
+    @override
     def is_empty(self) -> bool:
         return not any(self.outbox.store.scan(self.outbox.partition, FILE, limit=1))
 
+    @override
     def entries(self, paths: Sequence[str]) -> dict[str, Entry]:
         values, aside = self._values(FILE, paths), self._aside()
         found = (self._entry(path, values.get(path), aside.get(path)) for path in paths)
         return {entry.path: entry for entry in found if entry}
 
+    @override
     def all_entries(self) -> Iterator[Entry]:
         aside = dict(self._aside())
         for key, value in self.outbox.peek_all(FILE):
@@ -131,18 +137,23 @@ class LakeLedger(FileLedger):
             yield from filter(None, [self._entry(path, value, aside.pop(path, None))])
         yield from filter(None, (self._entry(path, None, value) for path, value in aside.items()))
 
+    @override
     def settled_versions(self, paths: Sequence[str] | None = None) -> set[int]:
         return {entry.version_id for entry in self.all_entries()}
 
+    @override
     def problems(self) -> list[Entry]:
         return [entry for entry in self.entries(list(self._aside())).values() if entry.status in PROBLEMS]
 
+    @override
     def claimed(self, keys: Collection[int]) -> set[int]:
         return set(self._values(CLAIM, keys))
 
+    @override
     def sizes(self, opening_ids: Collection[int]) -> dict[int, set[int]]:
         return {key: set(value["sizes"]) for key, value in self._values(SIZES, opening_ids).items()}
 
+    @override
     def originals(self, content_ids: Collection[int]) -> dict[int, list[Original]]:
         loads = {id: value["loads"] for id, value in self._values(LOADED, content_ids).items()}
         outputs = self._values(OUTPUT, {load["rows_path"] for each in loads.values() for load in each})
@@ -161,11 +172,13 @@ class LakeLedger(FileLedger):
                 found.setdefault(id, []).append(Original(path, content, None, has_grown))
         return found
 
+    @override
     def copies(self, content_ids: Collection[int]) -> list[str]:
         held = [path for path, value in self._aside().items() if value.get("copy_of") in content_ids]
         skipped = [path for value in self._values(COPIES, content_ids).values() for path in value["paths"]]
         return held + [path for path, it in self.entries(skipped).items() if it.copy_of in content_ids]
 
+    @override
     def record(self, changes: Sequence[Change], run_id: str = BY_HAND) -> None:
         for some in itertools.batched(changes, MAX_RECORDS // RECORDS_PER_FILE):
             ledger = self.for_commit(run_id)
@@ -242,9 +255,11 @@ class LakeLedger(FileLedger):
             elif entry.path in self._aside():
                 self.outbox.store.delete(self.outbox.partition, ASIDE + entry.path)
 
+    @override
     def mark(self) -> object:
         return _mark(self.outbox.store.scan(self.outbox.partition, FILE))
 
+    @override
     def reset(self, mark: object) -> None:
         store, partition = self.outbox.store, self.outbox.partition
         prefixes = (*FORMAT_1, LOADED, SIZES, CLAIM, COPIES, TYPES, ASIDE, FILE)

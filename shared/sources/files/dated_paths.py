@@ -1,4 +1,4 @@
-"""Source paths with a {date}: which folders are recent, and when the old ones are listed again."""
+"""Finds the recent folders of a source path with a {date}, and says when to list the old ones again."""
 
 import calendar
 import re
@@ -17,13 +17,13 @@ _WILDCARDS = {"Y": DIGIT * 4, "y": DIGIT * 2, "b": "???", "B": "???*"}
 
 
 def is_padded(directive: re.Match[str]) -> bool:
-    """Whether a number touches another, as in %Y%m%d, and so cannot drop its leading zero."""
+    """Tell whether a number touches another, as in %Y%m%d, and so cannot drop its leading zero."""
     before, after = directive.string[: directive.start()], directive.string[directive.end() :]
     return before[-2:-1] == "%" or after.startswith("%")
 
 
 def any_date(files: str) -> str:
-    """The wildcard that selects the files of every date."""
+    """Give the wildcard that selects the files of every date."""
 
     def wildcard(directive: re.Match[str]) -> str:
         number = DIGIT * 2 if is_padded(directive) else f"{{{DIGIT},{DIGIT * 2}}}"
@@ -33,7 +33,7 @@ def any_date(files: str) -> str:
 
 
 def folders_between(files: str, since: datetime, until: datetime, zone: tzinfo) -> tuple[str, ...]:
-    """The folders that hold the files of these days. None lies within another."""
+    """List the folders that hold the files of these days. None lies within another."""
     first, last = (instant.astimezone(zone).date() for instant in (since - RECENT, until + _AHEAD))
     days = (datetime.combine(first, time()) + timedelta(n) for n in range((last - first).days + 1))
     found = {Pattern(_on(day, files, padded)).prefix for day in days for padded in (True, False)}
@@ -51,18 +51,19 @@ def _on(day: datetime, files: str, padded: bool) -> str:
 
 
 def month_number(text: str) -> int:
+    """Read a month from its number or its name."""
     names = [name.lower() for name in calendar.month_abbr]
     return int(text) if text.isdigit() else names.index(text[:3].lower())
 
 
 class Listings:
-    """When a pipeline last listed its folders. A listing counts once its run has loaded what it showed."""
+    """Records when a pipeline last listed its folders. A listing counts once its files have loaded."""
 
     def __init__(self, store: Store, key: str, every: timedelta) -> None:
         self._store, self._key, self._every = store, key, every
 
     def begin(self, run: RunContext, *, full: bool) -> datetime | None:
-        """The time of the last listing; None if this one must be of every folder."""
+        """Note a new listing, and give the time of the last; None if this one must be of every folder."""
         stored = self._store.get(_PARTITION, self._key)
         known = stored.value if stored and not full else {}
         now = min(run.until, utc_now())
@@ -74,6 +75,8 @@ class Listings:
         return datetime.fromisoformat(known["last"]) if "last" in known else None
 
     def finish(self, run: RunContext) -> None:
+        """Count the listing that this run began."""
+
         def finished(known: Value | None) -> Value | None:
             if known is None or known.get("begun", {}).get("run") != run.run_id:
                 return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from typing import override
 
 from shared.common.identifiers import text_hash
 from shared.config.date_formats import FIELD
@@ -21,7 +22,7 @@ FILES_PER_UNIT = 250
 
 
 class Discovery:
-    """The files that a wildcard selects. `is_output` tells those that the pipeline itself writes."""
+    """Finds the files that a wildcard selects. `is_output` tells those that the pipeline itself writes."""
 
     def __init__(
         self, workspace: Workspace, name: str, is_output: Callable[[str], bool] = lambda path: False
@@ -34,59 +35,63 @@ class Discovery:
 
     @property
     def start_from(self) -> datetime | None:
+        """Give the source's `start_from`, with a time zone."""
         start = self.source.start_from
         return start.replace(tzinfo=zone(self.pipeline.timezone)) if start and not start.tzinfo else start
 
     def files(self) -> Iterator[LakeFile]:
-        """All of them, as they are now."""
+        """List all the files, as they are now."""
         return self._under(self.pattern.prefix)
 
     def snapshot(self, run: RunContext) -> Iterable[LakeFile]:
-        """All of them, once this run may take them."""
+        """List all the files, once this run may take them."""
         return self.files()
 
     def listing(self, run: RunContext, *, first: bool, also: Collection[str] = ()) -> Iterable[LakeFile]:
-        """Those among which a run finds what is new, and those at the paths `also`."""
+        """List the files among which a run finds what is new, and those at the paths `also`."""
         return self.snapshot(run)
 
     def finish(self, run: RunContext) -> None:
-        """The run has loaded what its listing showed."""
+        """Note that the run has loaded what its listing showed."""
 
     def named(self, paths: Sequence[str]) -> list[LakeFile]:
-        """What events for these paths should load."""
+        """Find the files that events for these paths should load."""
         return self.found(paths)
 
     def changes_snapshot(self, paths: Sequence[str]) -> bool:
-        """Whether events for these paths call for a new snapshot."""
+        """Tell whether events for these paths call for a new snapshot."""
         return any(map(self.matches, paths))
 
     def found(self, paths: Sequence[str]) -> list[LakeFile]:
-        """Those that the source selects, as they are now."""
+        """Find the files at those of these paths that the source selects, as they are now."""
         with ThreadPoolExecutor(8) as threads:
             return list(filter(None, threads.map(self.lake.stat, filter(self.matches, dict.fromkeys(paths)))))
 
     def concerns(self, path: str) -> bool:
-        """Whether an event for this path may lead to a load. No request is made."""
+        """Tell whether an event for this path may lead to a load. No request is made."""
         return self.matches(path)
 
     def matches(self, path: str) -> bool:
+        """Tell whether the source selects this path."""
         return self.why_not(path) is None
 
     def why_not(self, path: str) -> str | None:
+        """Say why the source does not select this path; None if it does."""
         if reason := self.pattern.why_not(path):
             return reason.replace(repr(any_date(self.source.files)), repr(self.source.files))
         return "it is this pipeline's own output" if self.is_output(path) else None
 
     def current(self, paths: Iterable[str]) -> set[str]:
-        """Those of these paths that a run would still look at."""
+        """Pick those of these paths that a run would still look at."""
         return set(filter(self.matches, paths))
 
     def is_due(self, file: LakeFile, run: RunContext) -> bool:
+        """Tell whether the file belongs to this run, and not to a later one."""
         # A date beyond the present is no sign of having just arrived, and waiting would not end.
         return file.modified <= run.until or file.modified > utc_now()
 
     def relative(self, path: str) -> str:
-        """The path below the folder that the source spells out."""
+        """Give the path below the folder that the source spells out."""
         return path.removeprefix(self.pattern.prefix)
 
     def _under(self, folder: str) -> Iterator[LakeFile]:
@@ -101,6 +106,7 @@ class _DatedPaths(Discovery):
         key = text_hash(self.lake.identity, self.pipeline.model_dump_json())
         return Listings(self.workspace.store, key, self.source.relist_every)
 
+    @override
     def listing(self, run: RunContext, *, first: bool, also: Collection[str] = ()) -> Iterable[LakeFile]:
         since = self._listings.begin(run, full=first or run.by_hand)
         if since is None:
@@ -109,6 +115,7 @@ class _DatedPaths(Discovery):
         elsewhere = self.found([path for path in also if not path.startswith(folders)])
         return [*elsewhere, *(file for folder in folders for file in self._under(folder))]
 
+    @override
     def finish(self, run: RunContext) -> None:
         self._listings.finish(run)
 
@@ -118,13 +125,16 @@ class _Latest(Discovery):
         super().__init__(workspace, name, is_output)
         self.latest = LatestFolder(self.lake, self.source)
 
+    @override
     def files(self) -> Iterator[LakeFile]:
         folder = self.latest.find()
         return iter(self._chosen(self.lake.files(folder)) if folder else ())
 
+    @override
     def snapshot(self, run: RunContext) -> Iterable[LakeFile]:
         return self.files() if run.by_hand or run.dry_run else self._chosen(self.latest.complete(run.check))
 
+    @override
     def named(self, paths: Sequence[str]) -> list[LakeFile]:
         folders = {self.latest.folder_of(path) for path in paths if self.concerns(path)}
         if not folders or (folder := self.latest.find()) is None or folder not in folders:
@@ -132,12 +142,15 @@ class _Latest(Discovery):
         # The marker's own event is still to come.
         return [] if self.latest.lacks_marker(folder) else self._chosen(self.latest.complete())
 
+    @override
     def changes_snapshot(self, paths: Sequence[str]) -> bool:
         return bool(self.named(paths))
 
+    @override
     def concerns(self, path: str) -> bool:
         return self.matches(path) or self._is_marker(path)
 
+    @override
     def why_not(self, path: str) -> str | None:
         if (folder := self.latest.folder_of(path)) is None:
             return f"it is not in a dated folder under {self.latest.parent!r}"
@@ -147,14 +160,17 @@ class _Latest(Discovery):
             return "it is this pipeline's own output"
         return self.pattern.why_not(path.removeprefix(folder))
 
+    @override
     def current(self, paths: Iterable[str]) -> set[str]:
         matching = super().current(paths)
         folder = self.latest.find() if matching else None
         return {path for path in matching if folder and path.startswith(folder)}
 
+    @override
     def is_due(self, file: LakeFile, run: RunContext) -> bool:
         return True  # the folder goes whole, with what came while the run waited for it
 
+    @override
     def relative(self, path: str) -> str:
         return path.removeprefix(self.latest.folder_of(path) or "")
 
@@ -169,7 +185,7 @@ class _Latest(Discovery):
 def discover(
     workspace: Workspace, name: str, is_output: Callable[[str], bool] = lambda path: False
 ) -> Discovery:
-    """For a pipeline whose source is files. Nothing is contacted."""
+    """Make the Discovery for a pipeline whose source is files. Nothing is contacted."""
     source = workspace.pipeline(name).source
     assert isinstance(source, FileSource)
     if source.latest_folder is not None:
@@ -178,11 +194,12 @@ def discover(
 
 
 def oldest_first(files: Iterable[LakeFile]) -> list[LakeFile]:
+    """Sort files by modified time, and then by path."""
     return sorted(files, key=lambda file: (file.modified, file.path))
 
 
 def packed(files: Iterable[LakeFile], most: int | None = None) -> Iterator[list[LakeFile]]:
-    """In order: small files that can share a transaction, and each large one by itself."""
+    """Group files in order: small ones that can share a transaction, and each large one by itself."""
     most = min(most or FILES_PER_UNIT, FILES_PER_UNIT)
     pack: list[LakeFile] = []
     size = 0
@@ -197,12 +214,14 @@ def packed(files: Iterable[LakeFile], most: int | None = None) -> Iterator[list[
 
 
 def unit_of(files: list[LakeFile]) -> Unit:
+    """Make the unit of work that loads these files."""
     others = f" and {len(files) - 1} more" if len(files) > 1 else ""
     listed = [[file.path, file.size, file.modified.isoformat(), file.etag] for file in files]
     return Unit(files[0].path + others, {"files": listed})
 
 
 def files_of(unit: Unit) -> list[LakeFile]:
+    """Read a unit's files."""
     listed = unit.work["files"]
     return [
         LakeFile(path, size, datetime.fromisoformat(modified), etag) for path, size, modified, etag in listed

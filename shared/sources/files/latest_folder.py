@@ -1,4 +1,4 @@
-"""The folder with the greatest date in its name, and whether its upload has ended."""
+"""Finds the folder with the greatest date in its name, and tells whether its upload has ended."""
 
 import calendar
 import functools
@@ -36,6 +36,8 @@ _FUTURE = timedelta(days=31)  # a folder may be named for the end of its month
 
 
 class LatestFolder:
+    """Finds the latest dated folder, and waits for its upload to end."""
+
     def __init__(self, lake: Lake, source: FileSource) -> None:
         self.lake, self.source = lake, source
         names = (source.latest_folder or "").replace("\\", "/").split("/")
@@ -45,7 +47,7 @@ class LatestFolder:
         self._quiet: set[LakeFile] = set()  # the last listing that was found complete
 
     def find(self) -> str | None:
-        """Give its path, with a slash at the end. A date well in the future is passed over."""
+        """Give the latest folder's path, which ends in a slash. A date well in the future is passed over."""
         return next((path for path, is_future in self._newest_first() if not is_future), None)
 
     def in_the_future(self) -> list[str]:
@@ -79,7 +81,7 @@ class LatestFolder:
             )
 
     def folder_of(self, path: str) -> str | None:
-        """The dated folder, the latest or not, that holds this path."""
+        """Give the dated folder, the latest or not, that holds this path."""
         if path.startswith(self.parent):
             return next(self._dated(path.removeprefix(self.parent).split("/")[:-1]), None)
         return None
@@ -93,10 +95,11 @@ class LatestFolder:
                 yield self.parent + "/".join(names[: len(levels)]) + "/"
 
     def lacks_marker(self, folder: str) -> bool:
+        """Tell whether the source names a marker file that the folder does not have yet."""
         return self.source.marker is not None and self.lake.stat(folder + self.source.marker) is None
 
     def complete(self, check: Callable[[], None] = lambda: None) -> list[LakeFile]:
-        """Everything in the latest folder, once its upload has ended. An older folder never stands in."""
+        """List the latest folder's files, once its upload has ended. An older folder never stands in."""
         quiet = self.source.quiet_for.total_seconds()
         deadline = time.monotonic() + self.source.wait_for.total_seconds()
         pause = min(_FIRST_PAUSE, quiet) if self.source.marker is None else _FIRST_PAUSE

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import BinaryIO, override
 
 import xxhash
 
@@ -49,19 +49,24 @@ class HashingStream(io.BufferedIOBase):
         self._stream, self._hasher = stream, hasher
         self._position = self._hashed = 0
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def seekable(self) -> bool:
         return True
 
+    @override
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = self._stream.seek(offset, whence)
         return self._position
 
+    @override
     def tell(self) -> int:
         return self._position
 
+    @override
     def read(self, size: int | None = -1) -> bytes:
         start, data = self._position, self._stream.read(-1 if size is None else size)
         self._position += len(data)
@@ -70,6 +75,7 @@ class HashingStream(io.BufferedIOBase):
             self._hashed = self._position
         return data
 
+    @override
     def read1(self, size: int = -1) -> bytes:
         return self.read(CHUNK if size < 0 else size)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import batched
 from operator import itemgetter
-from typing import Any
+from typing import Any, override
 
 from shared.common.errors import LostRace
 from shared.common.identifiers import new_id, number_hash, text_hash, timestamp
@@ -73,6 +73,7 @@ class TableLedger(FileLedger):
                 return header
         return None if self._state.read() is None else {}
 
+    @override
     def begin(self, header: dict[str, Any], skips: Iterable[Change], run_id: str) -> None:
         self.own.ensure()
         with self.database.transaction() as session:
@@ -83,10 +84,12 @@ class TableLedger(FileLedger):
                 known = self.within(session).entries([change.after.path for change in some])
                 self.write(session, [change for change in some if change.after.path not in known], run_id)
 
+    @override
     def save_header(self, header: dict[str, Any], run_id: str) -> None:
         with self.database.transaction() as session:
             self.own.write_record(session, self._header_key, "a ledger of files", header)
 
+    @override
     def reindex(self, entries: Sequence[Entry], run_id: str) -> None:
         with self.database.transaction() as session:
             for some in chunks([(text_hash(it.path), it, it.content) for it in entries if it.content], 200):
@@ -101,6 +104,7 @@ class TableLedger(FileLedger):
                     [self.stream, *(key for key, _, _ in some), *(it.generation for _, it, _ in some)],
                 )
 
+    @override
     def reindex_displaced(self, reindexed: Callable[[Content], Content]) -> None:
         with self.database.transaction() as session:
             for row in self.own.select(
@@ -115,11 +119,13 @@ class TableLedger(FileLedger):
                     values["displaced_object_id"] = content.content_id
                     self.own.update(session, HISTORY, values, load_id=row["load_id"])
 
+    @override
     def is_empty(self) -> bool:
         select = f"SELECT path_hash FROM {self.own.name(FILES)} WHERE stream = ? ORDER BY path_hash"
         with self._reading() as session:
             return not session.query(self.database.first_rows(select, 1), [self.stream])
 
+    @override
     def settled_versions(self, paths: Sequence[str] | None = None) -> set[int]:
         if paths is None:
             return {version for page in self._pages("path_hash", "version_id") for _, version in page}
@@ -127,6 +133,7 @@ class TableLedger(FileLedger):
             row[0] for row in self._where_in("path_hash", list(map(text_hash, paths)), select="version_id")
         }
 
+    @override
     def all_entries(self) -> Iterator[Entry]:
         names = ["path_hash", *(name for name in FILES.columns if name != "path_hash")]
         return (entry_of(dict(zip(names, row, strict=True))) for page in self._pages(*names) for row in page)
@@ -143,6 +150,7 @@ class TableLedger(FileLedger):
                 return
             after = page[-1][0]
 
+    @override
     def entries(self, paths: Sequence[str]) -> dict[str, Entry]:
         by_hash = {text_hash(path): path for path in paths}
         found = ((by_hash[row["path_hash"]], row) for row in self._where_in("path_hash", by_hash))
@@ -152,6 +160,7 @@ class TableLedger(FileLedger):
         """Read the entries that have one of these statuses."""
         return [entry_of(row) for row in self._where_in("status", [str(each) for each in statuses])]
 
+    @override
     def problems(self) -> list[Entry]:
         return self.with_status(*PROBLEMS)
 
@@ -160,9 +169,11 @@ class TableLedger(FileLedger):
         rows = self._where_in("load_id", load_ids, HISTORY, "load_id, precedence")
         return {load_id: bytes(place) for load_id, place in rows}
 
+    @override
     def claimed(self, keys: Collection[int]) -> set[int]:
         return {key for (key,) in self._where_in("load_id", keys, HISTORY, "load_id")}
 
+    @override
     def sizes(self, opening_ids: Collection[int]) -> dict[int, set[int]]:
         found = defaultdict(set)
         for opening, size in self._where_in(
@@ -175,6 +186,7 @@ class TableLedger(FileLedger):
             found[content.opening_id].add(content.content_size)
         return found
 
+    @override
     def originals(self, content_ids: Collection[int]) -> dict[int, list[Original]]:
         found: dict[tuple[int, int | None], Original] = {}
         for row in _latest_first(self._where_in("object_id", content_ids)):
@@ -198,6 +210,7 @@ class TableLedger(FileLedger):
                 by_content[row["opening_id"]].append(Original(entry.path, entry.content, entry))
         return by_content
 
+    @override
     def copies(self, content_ids: Collection[int]) -> list[str]:
         return [path for (path,) in self._where_in("name_id", content_ids, select="path")]
 
@@ -219,6 +232,7 @@ class TableLedger(FileLedger):
             count = f"SELECT COUNT(*) FROM {self.database.quote(table.name)} WHERE {FILE_COLUMN} = ?"
             return bool(session.query(count, [original.rows_id])[0][0] < original.row_count)
 
+    @override
     def record(self, changes: Sequence[Change], run_id: str = BY_HAND) -> None:
         if changes:
             with self.database.transaction() as session:
@@ -289,6 +303,7 @@ class TableLedger(FileLedger):
         again = {"status": str(Status.AGAIN), "version_id": 0, "generation": new_id()}
         self.own.update(session, FILES, again, stream=self.stream, status=str(Status.LOADED))
 
+    @override
     def mark(self) -> object:
         if not self.own.exist():
             return 0
@@ -296,6 +311,7 @@ class TableLedger(FileLedger):
             count = f"SELECT COUNT(*) FROM {self.own.name(HISTORY)} WHERE stream = ?"
             return session.query(count, [self.stream])[0][0]
 
+    @override
     def reset(self, mark: object) -> None:
         if not self.own.exist():
             return
