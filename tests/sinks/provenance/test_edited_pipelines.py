@@ -28,7 +28,9 @@ def edited(project, **options):
 
 def rename_table(project, old, new):
     mssql = project.database.dialect == "mssql"
-    project.sql(f"EXEC sp_rename '{old}', '{new}'" if mssql else f"ALTER TABLE {old} RENAME TO {new}")
+    project.sql(
+        f"EXEC sp_rename '{old}', '{new}', 'OBJECT'" if mssql else f"ALTER TABLE {old} RENAME TO {new}"
+    )
 
 
 def move_inbox(project):
