@@ -21,8 +21,8 @@ from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
 from shared.control.store import EXPENDABLE
 from shared.engine.workspace import Workspace
+from shared.operations.arguments import route_of
 from shared.operations.explain import Verdict, explain
-from shared.operations.ledgers import route_of
 from shared.operations.status import Health, status
 from shared.sources.files.entries import Action, Change, version_id
 from shared.triggers.local_run import run_pipeline

@@ -10,7 +10,6 @@ from shared.cli.run import say_run
 from shared.common.errors import ConfigError
 from shared.control.runs import RunStatus
 from shared.engine.workspace import Workspace
-lazy from shared.drivers import file_backfill as backfilling
 lazy from shared.engine.proposals import Proposal
 lazy from shared.operations import accept as accepting
 lazy from shared.operations import carry_over as answering
@@ -118,7 +117,7 @@ def backfill(
     as_json: JsonOption = False,
 ) -> None:
     """Load a range again, without duplicates."""
-    _propose(backfilling.backfill(Workspace.open(config), name, start, end, paths or ()), yes, as_json)
+    _propose(states.backfill(Workspace.open(config), name, start, end, paths or ()), yes, as_json)
 
 
 def _propose(proposal: Proposal, yes: bool, as_json: bool) -> None:

@@ -20,7 +20,7 @@ def plain_name(table: str) -> str:
 def _place(config: Config, pipeline: Pipeline) -> tuple[object, ...]:
     sink = pipeline.sink
     to = config.connections[sink.connection]
-    within = sink.path.strip("/") if isinstance(sink, LakeSink) else plain_name(sink.table)
+    within = sink.path.strip("/") if isinstance(sink, LakeSink) else plain_name(sink.place)
     return to.database, to.storage, to.container, to.folder, within
 
 

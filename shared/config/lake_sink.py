@@ -1,7 +1,7 @@
 """A folder of a lake as a sink."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, override
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, model_validator
 
@@ -46,6 +46,11 @@ class LakeSink(SinkOptions):
     """With replace, each run writes all of a database source over one file."""
     file_size: Size = 256 * 2**20
     """The size at which rows from a database go on in a new file."""
+
+    @property
+    @override
+    def place(self) -> str:
+        return self.path
 
     @model_validator(mode="after")
     def _path_suits_the_mode(self) -> Self:

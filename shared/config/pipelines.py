@@ -3,7 +3,8 @@
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, PositiveInt, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, PositiveInt, Tag, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from shared.config.base import Duration
 from shared.config.database_source import DatabaseSource
@@ -11,6 +12,7 @@ from shared.config.extra_columns import ExtraColumns
 from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
 from shared.config.runnable import Runnable
+from shared.config.sink import ADDED_SINKS, SinkOptions
 from shared.config.table_sink import TableSink
 from shared.config.until import Until
 
@@ -29,19 +31,29 @@ Source = Annotated[
 
 def _sink_kind(sink: Any) -> str:
     keys = set(sink) if isinstance(sink, dict) else getattr(sink, "model_fields_set", set())
+    if keys & ADDED_SINKS.keys():
+        return "to an added sink"
     return "to a lake" if keys & {"path", "format", "file_size"} and "table" not in keys else "to a table"
 
 
-Sink = Annotated[
-    Annotated[TableSink, Tag("to a table")] | Annotated[LakeSink, Tag("to a lake")], Discriminator(_sink_kind)
-]
+def _added_sink(sink: Any) -> SinkOptions:
+    return next(options for key, options in ADDED_SINKS.items() if key in sink).model_validate(sink)
+
+
+_ToTable = Annotated[TableSink, Tag("to a table")]
+_ToLake = Annotated[LakeSink, Tag("to a lake")]
+_ToAdded = Annotated[SkipJsonSchema[SinkOptions], BeforeValidator(_added_sink), Tag("to an added sink")]
+Sink = Annotated[_ToTable | _ToLake, Discriminator(_sink_kind)]
+AnySink = Annotated[_ToTable | _ToLake | _ToAdded, Discriminator(_sink_kind)]
 
 
 class Pipeline(Runnable):
+    """Loads one source into one sink."""
+
     id: str | None = None
     """Sets apart two pipelines that load the same source into the same sink, each with its own ledger."""
     source: Source
-    sink: Sink
+    sink: AnySink
     extra_columns: ExtraColumns = {}
     """Columns to add, each a template such as "{path}"."""
     on_arrival: bool = False
@@ -55,7 +67,7 @@ class Pipeline(Runnable):
 
     @property
     def home(self) -> str:
-        """The connection that a condition means when it names none."""
+        """Name the connection that a condition means when it names none."""
         return self.source.connection
 
     @model_validator(mode="after")
@@ -80,9 +92,8 @@ class Pipeline(Runnable):
         return self
 
     @staticmethod
-    def check_parts(
-        source: FileSource | DatabaseSource, sink: TableSink | LakeSink, extras: ExtraColumns
-    ) -> None:
+    def check_parts(source: FileSource | DatabaseSource, sink: SinkOptions, extras: ExtraColumns) -> None:
+        """Refuse a source, a sink and extra columns that do not go together."""
         if isinstance(sink, LakeSink):
             sink.check_source(source, bool(extras))
         if sink.traits.replaces:

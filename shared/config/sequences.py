@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Discriminator, Field, PositiveInt, Tag, mo
 from shared.config.base import Duration, Model, Name, OneOrMore, Sql
 from shared.config.database_source import DatabaseSource
 from shared.config.extra_columns import ExtraColumns
-from shared.config.lake_sink import LakeSink
 from shared.config.pipelines import Pipeline, Sink
 from shared.config.runnable import Runnable
 
@@ -72,7 +71,7 @@ class TableSet(Step):
 
     @model_validator(mode="after")
     def _makes_pipelines(self) -> Self:
-        if TABLE not in (self.sink.path if isinstance(self.sink, LakeSink) else self.sink.table):
+        if TABLE not in self.sink.place:
             raise ValueError('each table needs a sink of its own; put {table} in it, as in "staging.{table}"')
         Pipeline.check_parts(self.source, self.sink, self.extra_columns)
         return self

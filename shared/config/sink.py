@@ -33,6 +33,14 @@ class SinkOptions(Model):
     """Says that the rows already in the sink are not this pipeline's. `lakeload check` gives the code."""
 
     @property
+    def place(self) -> str:
+        """Name what the sink writes within its connection."""
+        raise NotImplementedError
+
+    @property
     def traits(self) -> ModeTraits:
         """Tell what the sink's mode does."""
         return MODE_TRAITS[self.mode]
+
+
+ADDED_SINKS: dict[str, type[SinkOptions]] = {}  # by the key that picks each; see `register_sink`

@@ -1,7 +1,7 @@
 """A table as a sink."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, override
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
@@ -48,6 +48,11 @@ class TableSink(SinkOptions):
     """The date column that partitions a table which lakeload creates, and that `retain` goes by."""
     retain: Annotated[Duration, AfterValidator(_whole_days)] | None = None
     """How long rows stay, such as 400d. A period leaves once all of it is older. By default, all stay."""
+
+    @property
+    @override
+    def place(self) -> str:
+        return self.table
 
     @model_validator(mode="after")
     def _orders_only_upserts(self) -> Self:

@@ -150,7 +150,7 @@ class Session(ABC):
         if release:
             self.execute(release.format(name))
 
-    def check_deferred(self) -> None:  # noqa: B027
+    def check_deferred(self) -> None:
         """Raise now what a deferred constraint would raise at the commit."""
 
     @abstractmethod

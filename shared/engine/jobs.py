@@ -6,8 +6,9 @@ from datetime import timedelta
 from shared.common.errors import LakeloadError
 from shared.common.identifiers import new_id
 from shared.control.leases import Lease
+from shared.engine.driver import Driver
 from shared.engine.drivers import with_retries
-from shared.engine.units import Loader, Outcome, RunContext, Unit
+from shared.engine.units import Outcome, RunContext, Unit
 from shared.engine.workspace import Workspace
 
 SLOT_LEASE = timedelta(minutes=1)  # how long a dead worker keeps its slot
@@ -21,7 +22,7 @@ def take_slot(workspace: Workspace, name: str) -> Lease | None:
 
 
 def run_jobs(
-    workspace: Workspace, loader: Loader, unit: Unit, run: RunContext, patience: float | None = None
+    workspace: Workspace, loader: Driver, unit: Unit, run: RunContext, patience: float | None = None
 ) -> Iterator[Outcome]:
     """Load a unit job by job, and yield what each job committed. The caller may stop between two jobs.
 

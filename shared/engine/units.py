@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 IDEMPOTENCY_KEY = "duty"  # in the details of a step's run
 ACCEPTED = "accepted"  # in the details of a run by `lakeload accept`
@@ -75,21 +75,3 @@ class RunContext:
         for item in items:
             self.check()
             yield item
-
-
-class Loader(Protocol):
-    """One pipeline's way from its source to its sink. Shared between threads; any call may be repeated."""
-
-    @property
-    def parallel(self) -> int:
-        """How many units may load side by side."""
-
-    def plan(self, run: RunContext) -> list[Unit]: ...
-
-    def load(self, unit: Unit, run: RunContext) -> Outcome: ...
-
-    def finish(self, run: RunContext) -> list[Problem]:
-        """Do what follows a run's units, and return what is set aside, by earlier runs too."""
-
-    def totals(self, run_id: str) -> Totals:
-        """Of the run's commits, wherever they were made."""

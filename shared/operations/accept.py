@@ -9,8 +9,7 @@ from shared.engine.proposals import Proposal, under_way
 from shared.engine.runner import execute_run
 from shared.engine.units import ACCEPTED
 from shared.engine.workspace import Workspace
-from shared.operations.arguments import lake_path
-from shared.operations.ledgers import ledger_of, reads_files
+from shared.operations.arguments import lake_path, ledger_of, reads_files
 from shared.operations.run_control import retry
 from shared.sinks.shrink_guard import ACCEPT_COMMAND
 

@@ -3,13 +3,17 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from shared.common.errors import ConfigError
+from shared.engine.drivers import driver_class, loader_for
 from shared.engine.table_sets import step_datasets
 from shared.engine.workspace import Workspace
 from shared.sinks.table.own_tables import LONGEST_PATH
 from shared.storage.folder import FolderLake
+lazy from shared.drivers.files import FileDriver
+lazy from shared.sources.files.ledger import FileLedger
 
 
 def pipeline_names(workspace: Workspace, names: Sequence[str] = (), *, tables: bool = True) -> list[str]:
@@ -46,3 +50,20 @@ def lake_path(workspace: Workspace, name: str, text: str) -> str:
         # Without the query, which may hold a signature.
         return unquote(url.path).partition(f"/{container}/")[2] or url._replace(query="").geturl()
     return text.removeprefix("./").lstrip("/")
+
+
+def reads_files(workspace: Workspace, name: str) -> bool:
+    """Tell whether the commands for files apply to a pipeline. Nothing is contacted."""
+    return driver_class(workspace, name) is FileDriver
+
+
+def file_driver(workspace: Workspace, name: str) -> FileDriver:
+    """Give the driver of a pipeline that a command for files names."""
+    if not reads_files(workspace, name):
+        raise ConfigError(f"{name} loads no files")
+    return cast(FileDriver, loader_for(workspace, name))
+
+
+def ledger_of(workspace: Workspace, name: str) -> FileLedger:
+    """Give the ledger of a pipeline that loads files."""
+    return file_driver(workspace, name).ledger

@@ -9,34 +9,26 @@ from pathlib import Path
 
 from shared.common.errors import ConfigError, LakeloadError, TransientError
 from shared.common.redaction import describe_error
-from shared.config.file_source import FileSource
-from shared.config.pipelines import Pipeline
 from shared.config.sequences import PipelineStep, Question, TableSet
-from shared.config.table_sink import TableSink
 from shared.config.until import Condition
 from shared.control.clock import utc_now
-from shared.databases.base import Database
 from shared.databases.mssql import SqlServer
 from shared.databases.mssql.driver import choose_driver, odbc
 from shared.databases.sqlite.database import Sqlite
-from shared.databases.tables import Table, TableName
-from shared.engine.drivers import loader_for
+from shared.engine.checks import (
+    NOT_CALLED,
+    CheckWarning,
+    created_database,
+    has_no_file_yet,
+    ledger_connections,
+)
+from shared.engine.drivers import driver_class, sink_class
 from shared.engine.table_sets import dataset_names
 from shared.engine.workspace import Workspace
-from shared.operations.ledgers import loads_files_into_table, route_of
-from shared.sinks.lake.file_target import LakeFileLoader
-from shared.sinks.lake.row_target import LakeRowLoader
-from shared.sinks.provenance.origin import origin_of
 from shared.sinks.table import permissions
 from shared.sinks.table.own_tables import own_tables
-from shared.sinks.table.permissions import ledger_connections, sink_rights
-from shared.sinks.table.schema import SchemaEvolution, TableSchema
-from shared.sources.database.source import open_row_source
-from shared.sources.files.discovery import discover
 from shared.triggers.orchestration.conditions import connections_of, holds, says_yes
 from shared.triggers.queues import queue_depth
-
-_NOT_CALLED = "its procedure was not called, since a call may change something"
 
 
 class Level(StrEnum):
@@ -57,10 +49,6 @@ class Finding:
         return self.level in (Level.FAILED, Level.MISCONFIGURED)
 
 
-class CheckWarning(LakeloadError):
-    """Runs will work, but perhaps not as meant."""
-
-
 def check(workspace: Workspace) -> list[Finding]:
     """What depends on a connection that failed is left out."""
     config = workspace.config
@@ -71,12 +59,12 @@ def check(workspace: Workspace) -> list[Finding]:
         if not findings[-1].is_fault:
             working.add(name)
     for name in ledger_connections(workspace):
-        if name in working and not _has_no_file_yet(workspace.database(name)):
+        if name in working and not has_no_file_yet(workspace.database(name)):
             attempt = partial(permissions.try_own_tables, own_tables(workspace, name))
             findings.append(finding_of(f"connection {name}", attempt))
     for name, pipeline in config.loads.items():
         if {pipeline.source.connection, pipeline.sink.connection} <= working:
-            findings += _of_pipeline(workspace, name, pipeline)
+            findings += _of_pipeline(workspace, name)
     for name, step in config.pipelines.items():
         for leaf in step.until.leaves() if step.until else ():
             if not leaf.new_files and connections_of(step, leaf) <= working:  # its files were tried above
@@ -96,11 +84,6 @@ def finding_of(subject: str, attempt: Callable[[], str]) -> Finding:
         return Finding(subject, levels.get(type(error), Level.FAILED), describe_error(error))
 
 
-def _has_no_file_yet(database: Database) -> bool:
-    """To connect to a SQLite file would create it."""
-    return isinstance(database, Sqlite) and not database.path.exists()
-
-
 def _require_writable(path: Path) -> None:
     nearest = next(each for each in (path, *path.parents) if each.exists())
     if not os.access(nearest, os.W_OK):
@@ -111,7 +94,7 @@ def _connection(workspace: Workspace, name: str) -> str:
     if workspace.connection(name).database is None:
         return f"its settings name {workspace.lake(name).identity}"
     database = workspace.database(name)
-    if isinstance(database, Sqlite) and _has_no_file_yet(database):
+    if isinstance(database, Sqlite) and has_no_file_yet(database):
         _require_writable(database.path)
         return f"{database.identity} will be created"
     with database.transaction(read_only=True) as session:
@@ -122,13 +105,11 @@ def _connection(workspace: Workspace, name: str) -> str:
     return f"signed in to {database.identity}"
 
 
-def _of_pipeline(workspace: Workspace, name: str, pipeline: Pipeline) -> Iterator[Finding]:
-    source = _files if isinstance(pipeline.source, FileSource) else _rows
-    yield finding_of(f"source of {name}", partial(source, workspace, name))
-    if isinstance(pipeline.sink, TableSink):
-        yield finding_of(f"sink of {name}", partial(_table, workspace, name, pipeline.sink))
-    else:
-        yield finding_of(f"sink of {name}", partial(_lake, workspace, name))
+def _of_pipeline(workspace: Workspace, name: str) -> Iterator[Finding]:
+    yield finding_of(
+        f"source of {name}", partial(driver_class(workspace, name).check_source, workspace, name)
+    )
+    yield finding_of(f"sink of {name}", partial(sink_class(workspace, name).check, workspace, name))
 
 
 def _of_sequence(workspace: Workspace, name: str, working: set[str]) -> Iterator[Finding]:
@@ -146,28 +127,22 @@ def _of_tables(workspace: Workspace, name: str, tables: TableSet) -> Iterator[Fi
     datasets: list[str] = []
 
     def expand() -> str:
-        datasets.extend(dataset_names(workspace.config, name, tables, partial(_created_database, workspace)))
+        datasets.extend(dataset_names(workspace.config, name, tables, partial(created_database, workspace)))
         if not datasets:
             raise CheckWarning("every table that it names is excluded, or belongs to an earlier set")
         return f"its tables were found ({len(datasets):,})"
 
     yield finding_of(f"{tables.name} of {name}", expand)
     for dataset in datasets:
-        yield from _of_pipeline(workspace, dataset, workspace.pipeline(dataset))
-
-
-def _created_database(workspace: Workspace, connection: str) -> Database:
-    if _has_no_file_yet(database := workspace.database(connection)):
-        raise CheckWarning(f"it cannot be tried until {database.identity} has been created")
-    return database
+        yield from _of_pipeline(workspace, dataset)
 
 
 def _condition(workspace: Workspace, name: str, leaf: Condition) -> str:
     if leaf.new_rows and getattr(workspace.pipeline(name).source, "procedure", None):
-        return _NOT_CALLED
+        return NOT_CALLED
     for connection in connections_of(workspace.runnable(name), leaf):
         if workspace.config.connections[connection].database:
-            _created_database(workspace, connection)
+            created_database(workspace, connection)
     try:
         return "it holds now" if holds(workspace, name, leaf, utc_now()) else "it does not hold yet"
     except TransientError as error:
@@ -175,95 +150,12 @@ def _condition(workspace: Workspace, name: str, leaf: Condition) -> str:
 
 
 def _question(workspace: Workspace, question: Question) -> str:
-    _created_database(workspace, question.connection)
+    created_database(workspace, question.connection)
     try:
         says_yes(workspace, question.connection, question.query)
     except LakeloadError as error:
         raise CheckWarning(f"it fails now, so it needs what the step will create: {error}") from None
     return "it can be asked"
-
-
-def _files(workspace: Workspace, name: str) -> str:
-    discovery = discover(workspace, name)
-    if (file := next(discovery.files(), None)) is None:
-        raise CheckWarning(
-            f"{discovery.lake.identity} can be listed, but no file matches {discovery.source.files!r}"
-        )
-    with discovery.lake.open(file) as stream:
-        stream.read(1)
-    return f"{discovery.lake.identity} can be listed, and {file.path} can be read"
-
-
-def _rows(workspace: Workspace, name: str) -> str:
-    source = open_row_source(workspace, name)
-    relation, options = source.relation, source.relation.source
-    if options.procedure:
-        return _NOT_CALLED
-    _created_database(workspace, options.connection)
-    try:
-        table = relation.describe(dict.fromkeys(("window_start", "window_end", "run_time"), utc_now()))
-    except LakeloadError as error:
-        if options.connection in ledger_connections(workspace):
-            raise CheckWarning(
-                f"unless another pipeline creates what it reads, it will fail: {error}"
-            ) from None
-        raise
-    relation.chosen(table)
-    if options.cursor:
-        relation.column(table, options.cursor, "cursor")
-    return "it can be read"
-
-
-def _table(workspace: Workspace, name: str, sink: TableSink) -> str:
-    database = workspace.database(sink.connection)
-    wanted = database.table_name(sink.table)
-    is_new = _has_no_file_yet(database)
-    table = None if is_new else _described(database, wanted)
-    if sink.traits.merges and not sink.key and _lacks_source_key(workspace, name):
-        SchemaEvolution(database, wanted, sink).key(TableSchema(table))
-    if is_new:
-        return f"table {wanted} will be created"
-    origin_of(workspace, name).check()
-    if loads_files_into_table(workspace, name):
-        route = route_of(workspace, name)
-        if (shape := route.sink.shape()).table and sink.traits.merges:
-            route.evolution.key(shape)
-            route.evolution.order_by(shape)
-    else:
-        loader_for(workspace, name)  # it refuses a sink at odds with another pipeline's
-    if sink.traits.merges:
-        permissions.try_staging(database)
-    if table is None:
-        permissions.try_creating(database, wanted.schema, f"table {wanted}")
-        return f"table {wanted} can be created"
-    permissions.try_rights(database, table, sink_rights(workspace.pipeline(name)))
-    return f"table {table.name} can be written"
-
-
-def _described(database: Database, name: TableName) -> Table | None:
-    with database.transaction(read_only=True) as session:
-        return session.describe(name)
-
-
-def _lacks_source_key(workspace: Workspace, name: str) -> bool:
-    source = workspace.pipeline(name).source
-    if isinstance(source, FileSource):
-        return True
-    try:
-        _created_database(workspace, source.connection)
-        return not open_row_source(workspace, name).relation.key
-    except LakeloadError:  # the source has a finding of its own
-        return False
-
-
-def _lake(workspace: Workspace, name: str) -> str:
-    loader = loader_for(workspace, name)  # it refuses a sink that holds its own source
-    assert isinstance(loader, LakeFileLoader | LakeRowLoader)
-    origin_of(workspace, name).check()
-    destination = loader.destination
-    undated = destination.template.partition("{")[0]
-    destination.lake_writer.try_writing(undated[: undated.rfind("/") + 1])
-    return f"{destination.lake.identity} can be written"
 
 
 def _state(workspace: Workspace) -> str:

@@ -6,22 +6,14 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 
 from shared.common.errors import LakeloadError
-from shared.common.identifiers import text_hash
 from shared.common.redaction import describe_error
-from shared.config.file_source import FileSource
 from shared.control.pauses import Pauses
 from shared.engine.workspace import Workspace
-from shared.operations.arguments import lake_path
-from shared.operations.ledgers import ledger_of, reads_files, route_of
-from shared.sinks.table.files.ledger import TableLedger
-from shared.sinks.table.files.pipeline import FilePipeline
-from shared.sinks.table.own_tables import HISTORY
+from shared.operations.arguments import lake_path, ledger_of, reads_files
 from shared.sources.files.discovery import discover
-from shared.sources.files.entries import LOADS, Entry, Status, was_read
+from shared.sources.files.entries import LOADS, Entry, Event, Status, was_read
 from shared.sources.files.ledger import FileLedger
 from shared.storage.base import LakeFile
-
-_SHOWN = 20  # lines of history
 
 
 class Verdict(StrEnum):
@@ -32,16 +24,6 @@ class Verdict(StrEnum):
     ABSENT = "absent"
     UNMATCHED = "unmatched"
     UNKNOWN = "unknown"  # the lake or the ledger could not be reached
-
-
-@dataclass(frozen=True)
-class Event:
-    at: datetime
-    run: str
-    action: str
-    rows: int
-    bad_rows: int
-    reason: str | None
 
 
 @dataclass(frozen=True)
@@ -78,8 +60,7 @@ def explain(workspace: Workspace, path: str) -> list[Explanation]:
 
 
 def _pattern(workspace: Workspace, name: str) -> str:
-    source = workspace.pipeline(name).source
-    assert isinstance(source, FileSource)
+    source = discover(workspace, name).source
     folder = "" if source.latest_folder is None else f"{source.latest_folder.rstrip('/')}/DATE/"
     return folder + source.files
 
@@ -93,7 +74,7 @@ def _of_pipeline(workspace: Workspace, name: str, path: str) -> Explanation:
         verdict, reason = _verdict(ledger, path, file, entry)
         if verdict is Verdict.WAITING:
             reason = f"{reason}; {_next_chance(workspace, name)}"
-        return _with_past(workspace, ledger, Explanation(name, path, verdict, reason), entry)
+        return _with_past(ledger, Explanation(name, path, verdict, reason), entry)
     except LakeloadError as error:
         return Explanation(name, path, Verdict.UNKNOWN, describe_error(error))
 
@@ -120,7 +101,7 @@ def _verdict(
         return Verdict.WAITING, "it was written again after a run last saw it"
     if (start := discovery.start_from) and file.modified < start and not ledger.has_begun():
         return Verdict.SKIPPED, f"it is older than start_from, {start.isoformat()}"
-    if discovery.pipeline.sink.traits.replaces and isinstance(ledger, TableLedger):
+    if discovery.pipeline.sink.traits.replaces:
         return Verdict.WAITING, "no snapshot has it yet, and one file that is set aside holds back the rest"
     return Verdict.WAITING, "no run has taken it yet"
 
@@ -136,34 +117,14 @@ def _next_chance(workspace: Workspace, name: str) -> str:
     return f"the next run does, or `lakeload run {name}`"
 
 
-def _with_past(
-    workspace: Workspace, ledger: FileLedger, found: Explanation, entry: Entry | None
-) -> Explanation:
-    if isinstance(ledger, TableLedger) and entry and (name := found.pipeline):
-        found = replace(found, history=_history(route_of(workspace, name), entry.path))
+def _with_past(ledger: FileLedger, found: Explanation, entry: Entry | None) -> Explanation:
+    found = replace(found, history=ledger.history(entry.path) if entry else [])
     if not entry or not (content := was_read(entry)):
         return found
     found = replace(found, rows=content.row_count)
     if load := next((event for event in found.history if event.action in LOADS), None):
         return replace(found, loaded_at=load.at, run=load.run)
-    if not isinstance(ledger, TableLedger):
-        found = replace(found, output=content.rows_path)
+    found = replace(found, output=ledger.output_of(content))
     if entry.status is not Status.LOADED or not entry.recorded_at:
         return found
     return replace(found, loaded_at=datetime.fromisoformat(entry.recorded_at), run=entry.run_id)
-
-
-def _history(route: FilePipeline, path: str) -> list[Event]:
-    """The newest lines, and the newest load however old it is."""
-    with route.database.transaction(read_only=True) as session:
-        rows = session.query(
-            f"SELECT recorded_at, run_id, action, row_count, bad_rows, reason, stream "
-            f"FROM {route.stream.own.name(HISTORY)} WHERE path_hash = ?",
-            [text_hash(path)],
-        )
-    events = [
-        Event(datetime.fromisoformat(at), *rest) for at, *rest, stream in rows if stream == route.stream.id
-    ]
-    events.sort(key=lambda event: event.at, reverse=True)
-    load = next((event for event in events if event.action in LOADS), None)
-    return [event for place, event in enumerate(events) if place < _SHOWN or event is load]

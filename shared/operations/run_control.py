@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from shared.common.errors import ConfigError
-from shared.config.file_source import FileSource
 from shared.control.pauses import Pauses
 from shared.control.runs import Run
-from shared.engine.drivers import with_retries
+from shared.engine.driver import RunFile
+from shared.engine.drivers import loader_for, with_retries
 from shared.engine.proposals import Proposal, listing
 from shared.engine.workspace import Workspace
-from shared.operations.arguments import pipeline_names
-from shared.operations.ledgers import ledger_of
+from shared.operations.arguments import ledger_of, pipeline_names, reads_files
 from shared.triggers.orchestration import driver
 from shared.triggers.poison import drop_poison, list_poison, retry_poison
 
@@ -62,7 +61,7 @@ def cancel(workspace: Workspace, run_id: str) -> Run:
 
 def retry(workspace: Workspace, names: Sequence[str] = (), paths: Sequence[str] = ()) -> Retried:
     """Have the next run try the files that are set aside or held, or just `paths`. It starts no run."""
-    of_files = [name for name, each in workspace.config.loads.items() if isinstance(each.source, FileSource)]
+    of_files = [name for name in workspace.config.loads if reads_files(workspace, name)]
     covered = pipeline_names(workspace, names, tables=False)
     files = {
         name: with_retries(workspace, partial(_retry_files, workspace, name, paths), patience=0)
@@ -79,3 +78,10 @@ def _retry_files(workspace: Workspace, name: str, paths: Sequence[str]) -> list[
     entries = [entry for entry in ledger.set_aside() if not paths or entry.path in paths]
     ledger.retry(entries)
     return [entry.path for entry in entries]
+
+
+def files_of_run(workspace: Workspace, run: Run, limit: int = 100) -> list[RunFile]:
+    """List up to `limit` of the files that a run set aside or loaded, in that order."""
+    return (
+        loader_for(workspace, run.name).files_of_run(run, limit) if run.name in workspace.config.loads else []
+    )

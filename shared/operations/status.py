@@ -13,10 +13,11 @@ from shared.common.redaction import describe_error
 from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
 from shared.control.runs import Run, RunStatus
+from shared.engine.driver import SinkStatus
+from shared.engine.drivers import loader_for
 from shared.engine.units import Problem
 from shared.engine.workspace import Workspace
 from shared.operations.parallel_calls import ParallelCalls
-from shared.operations.sink_status import SinkStatus, reach, sink_status, state_connection
 from shared.sources.files.latest_folder import future_folders, latest_folder_source
 from shared.triggers.orchestration.flags import Flags
 from shared.triggers.poison import PoisonMessage, list_poison
@@ -98,11 +99,11 @@ def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float =
     by_connection: dict[str | None, dict[str, Callable[[], SinkStatus]]] = defaultdict(dict)
     sequences = [name for name in names if name in workspace.config.sequences]
     for name in set(names) - set(sequences):
-        by_connection[state_connection(workspace, name)][name] = partial(sink_status, workspace, name)
+        by_connection[_state_connection(workspace, name)][name] = partial(_sink_status, workspace, name)
     now, deadline = utc_now(), time.monotonic() + patience
     ledgers = {
         f"connection {connection}" if connection else _STORE: ParallelCalls(
-            asked, partial(reach, workspace, connection)
+            asked, partial(_reach, workspace, connection)
         )
         for connection, asked in by_connection.items()
     }
@@ -191,3 +192,19 @@ def _status_of(
         set_aside=stands.set_aside if stands else [],
         progress=log.progress,
     )
+
+
+def _sink_status(workspace: Workspace, name: str) -> SinkStatus:
+    return loader_for(workspace, name).status()
+
+
+def _state_connection(workspace: Workspace, name: str) -> str | None:
+    """The database that keeps the pipeline's state; None if the control store does."""
+    sink = getattr(workspace.runnable(name), "sink", None)
+    return sink.connection if sink and workspace.config.connections[sink.connection].database else None
+
+
+def _reach(workspace: Workspace, connection: str | None) -> None:
+    if connection:
+        with workspace.database(connection).transaction(read_only=True):
+            pass

@@ -8,8 +8,9 @@ from functools import partial
 from shared.common.errors import LakeloadError
 from shared.common.presentation import spoken
 from shared.control.clock import utc_now
+from shared.engine.checks import CheckWarning
 from shared.engine.workspace import Workspace
-from shared.operations.check import CheckWarning, Finding, finding_of
+from shared.operations.check import Finding, finding_of
 from shared.triggers.arrivals.load import ARRIVAL
 from shared.triggers.pings import is_answered, last_tick, send_ping
 

@@ -1,6 +1,6 @@
 """A database source's side of a comparison: the rows that it has now, and which of them a run has reached."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from shared.sources.database.cursors import Cursor
 from shared.sources.database.ranges import LEAST, span, within
 from shared.sources.database.source import RowSource, State
 from shared.verify.comparer import Role, Rows
+from shared.verify.hashing import Layout
 
 
 class DatabaseSide:
@@ -122,3 +123,14 @@ def database_side(source: RowSource, state: State, audit: Audit) -> DatabaseSide
     if isinstance(source, CursorSource):
         return CursorSide(source, state, audit)
     return DatabaseSide(source, state, audit)
+
+
+def appended_layout(
+    columns: Mapping[str, Column], key: Sequence[str], source: DatabaseSide, copy: str | None
+) -> Layout:
+    """Lay out an append, which keeps each version of a row, so that its cursor helps to identify it."""
+    cursor = [copy] if copy in columns and copy else []
+    key = [*key] if key and columns.keys() >= {*key} else []
+    is_id = source.cursor is not None and not source.cursor.is_time
+    identity = tuple(dict.fromkeys([*key, *cursor])) if key or is_id else ()
+    return Layout(columns, identity, label=tuple(key or cursor))

@@ -7,10 +7,10 @@ from shared.common.presentation import counted
 from shared.control.successes import Successes
 from shared.engine.audit import LISTED, Audit, Fault
 from shared.engine.workspace import Workspace
-from shared.operations.ledgers import ledger_of
 from shared.sources.files.contents import FileBytes, fetch
 from shared.sources.files.discovery import packed
 from shared.sources.files.entries import PROBLEMS, Content, Entry, Status, was_read
+from shared.sources.files.ledger import FileLedger
 from shared.storage.base import LakeFile
 from shared.verify.messages import listed
 
@@ -18,8 +18,8 @@ from shared.verify.messages import listed
 class FileSide:
     """Answers for a source of files."""
 
-    def __init__(self, workspace: Workspace, audit: Audit) -> None:
-        self.ledger, self._audit = ledger_of(workspace, audit.name), audit
+    def __init__(self, workspace: Workspace, ledger: FileLedger, audit: Audit) -> None:
+        self.ledger, self._audit = ledger, audit
         self.discovery, self.pipeline = self.ledger.discovery, workspace.pipeline(audit.name)
         last = Successes(workspace.store).last(audit.name)
         self._covered = last.window_end if last else None

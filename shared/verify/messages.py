@@ -40,3 +40,6 @@ def describe(
         keys = [form.format(label[:_LONGEST_KEY]) for _, label in finding.first]
         text += f", with {form.format(', '.join(layout.label))} {listed(keys, finding.count)}"
     return text + (f", at line {listed(list(map(str, lines)), finding.count)}" if lines else "")
+
+
+LAST_WINDOW = "the values in the rows: only the last window's are kept, and its start is not recorded"

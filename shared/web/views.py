@@ -7,7 +7,7 @@ from typing import Any
 from shared.common.errors import LakeloadError
 from shared.common.redaction import describe_error
 from shared.control.runs import RunLog
-from shared.operations.run_files import files_of_run
+from shared.operations.run_control import files_of_run
 from shared.operations.status import status
 from shared.triggers.orchestration.flags import Flags
 from shared.web.api import known_name, known_run, runs_before

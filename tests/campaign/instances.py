@@ -17,7 +17,7 @@ from azure.storage.queue import QueueServiceClient
 
 from shared.common.credentials import use_credential
 from shared.common.errors import LakeloadError
-from shared.drivers.file_backfill import backfill
+from shared.operations.state import backfill
 from shared.sources.files import contents
 from shared.triggers.queues import ARRIVALS, FLOWS, QUEUES, RUNS
 from tests.campaign.clock import HIDDEN_SECONDS, FastClock

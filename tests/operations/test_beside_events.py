@@ -9,8 +9,8 @@ import pytest
 from shared.common.errors import LakeloadError
 from shared.control.store import Store
 from shared.databases.postgresql.session import PostgresSession
-from shared.drivers.file_backfill import backfill
 from shared.operations import state
+from shared.operations.state import backfill
 from shared.sinks.lake.outbox import Outbox
 from shared.sinks.table.files.load import UnitLoad
 from shared.triggers.arrivals.load import ArrivalLoad

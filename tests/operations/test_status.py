@@ -1,7 +1,7 @@
 from shared.control.runs import RunStatus
+from shared.engine.driver import RunFile
 from shared.engine.lifecycle import begin_run
-from shared.operations.run_control import cancel, pause, resume, retry
-from shared.operations.run_files import RunFile, files_of_run
+from shared.operations.run_control import cancel, files_of_run, pause, resume, retry
 from shared.operations.status import status
 
 

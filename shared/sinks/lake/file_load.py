@@ -19,7 +19,7 @@ from shared.sources.files.contents import FileBytes
 from shared.sources.files.entries import Change, was_read
 from shared.sources.files.load import Decided, FileLoad
 from shared.storage.writer import Sealed
-lazy from shared.sinks.lake.file_target import LakeFileLoader
+from shared.transform.extra_columns import Extras
 
 _EXTENSION = re.compile(r"(?<=[^/])(?:\.[A-Za-z]\w{0,6})?(?:\.gz|\.gzip|\.zstd?|\.zip)?\Z", re.IGNORECASE)
 
@@ -29,19 +29,27 @@ class FileJob(FileLoad):
 
     ledger: LakeLedger
 
-    def __init__(self, loader: LakeFileLoader, run: RunContext, header: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        ledger: LakeLedger,
+        detector: ChangeDetector,
+        extras: Extras,
+        run: RunContext,
+        header: dict[str, Any],
+    ) -> None:
         super().__init__(run, header)
-        self.loader, self.discovery, self.destination = loader, loader.discovery, loader.destination
-        self.most_files, self.converts = loader.files_per_unit, self.destination.sink.format != "copy"
+        self.ledger, self._detector, self._extras = ledger, detector, extras
+        self.discovery, self.destination = ledger.discovery, ledger.destination
+        self.most_files, self.converts = ledger.files_per_commit, self.destination.sink.format != "copy"
         self.is_latest = self.discovery.source.latest_folder is not None
         self._drafts: list[Sealed] = []
 
     def begin_pass(self) -> ChangeDetector:
-        self.ledger = self.loader.ledger.for_commit(self.run.run_id)
-        return self.loader.detector
+        self.ledger = self.ledger.for_commit(self.run.run_id)
+        return self._detector
 
     def context(self) -> str:
-        return self.loader.context()
+        return self._detector.context
 
     def write(self, loads: Sequence[Decided]) -> None:
         self.ledger.records.read_ahead(OUTPUT + self._name(change.file.path) for change, _ in loads)
@@ -97,7 +105,7 @@ class FileJob(FileLoad):
         self.begin_pass()
 
     def _conversion(self, source: FileBytes) -> Conversion:
-        return Conversion(self.destination, self.discovery.source, self.loader.extras, source, self.run)
+        return Conversion(self.destination, self.discovery.source, self._extras, source, self.run)
 
     def _write(self, change: Change, source: FileBytes) -> None:
         """Draft the file's output, if it needs one, and complete the change."""

@@ -57,6 +57,7 @@ class LakeLedger(FileLedger):
     def __init__(self, destination: Destination, discovery: Discovery) -> None:
         self.destination, self.discovery, self.stream = destination, discovery, destination.stream
         self.outbox, self._copies_bytes = destination.outbox, destination.sink.format == "copy"
+        self.files_per_commit = MAX_RECORDS // (4 if self._copies_bytes else RECORDS_PER_FILE)
         self._records: FileRecords | None = None
 
     def for_commit(self, run_id: str) -> LakeLedger:
@@ -254,6 +255,10 @@ class LakeLedger(FileLedger):
                 )
             elif entry.path in self._aside():
                 self.outbox.store.delete(self.outbox.partition, ASIDE + entry.path)
+
+    @override
+    def output_of(self, content: Content) -> str | None:
+        return content.rows_path
 
     @override
     def mark(self) -> object:

@@ -3,68 +3,60 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from typing import override
 
 import pyarrow as pa
 
-from shared.common.errors import LakeloadError
+from shared.common.errors import ConfigError, LakeloadError
 from shared.common.prefetch import prefetched
-from shared.config.database_source import DatabaseSource
 from shared.databases.text_rows import pieces
-from shared.engine.units import Outcome, Problem, RunContext, Totals, Unit
+from shared.drivers.sink import RowTarget
+from shared.engine.audit import Audit
+from shared.engine.units import Outcome, RunContext, Totals
 from shared.engine.workspace import Workspace
 from shared.formats.writing import ROW_GROUP_BYTES, count_rows
 from shared.sinks.lake.cursor_memory import CHECKPOINT, LakeMemory
 from shared.sinks.lake.destination import Destination
 from shared.sinks.lake.encoding import Encoder, constants_of, encoding
-from shared.sources.database.source import Part, State, open_row_source
+from shared.sources.database.relation import Relation
+from shared.sources.database.source import Bound, Part, RowSource, State
 from shared.storage.base import LakeFile
 from shared.storage.writer import Sealed
 from shared.transform.extra_columns import Extras
 from shared.values.arrow_types import arrow_type
+lazy from shared.sinks.lake.verify.rows import check_rows_in_lake
+lazy from shared.sinks.lake.verify.sink import LakeSide
+lazy from shared.verify.database_source import DatabaseSide
 
 MAX_FILES = 1000  # of one commit, whose intent names them all
 
 
-class LakeRowLoader:
-    parallel = 1
+class LakeRowTarget(RowTarget):
+    """Commits a job's files with the checkpoint."""
 
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        pipeline = workspace.pipeline(name)
-        assert isinstance(pipeline.source, DatabaseSource)
-        self.options, self.extras = pipeline.source, Extras(pipeline.extra_columns)
-        self.destination = Destination(workspace, name)
-        self.outbox = self.destination.outbox
-        self.memory = LakeMemory(self.outbox)
-        self.source = open_row_source(workspace, name, self.memory)
+    memory: LakeMemory
 
-    def state(self) -> State | None:
-        return self.memory.state()
+    def __init__(self, workspace: Workspace, name: str, destination: Destination) -> None:
+        self.workspace, self.name, self.destination = workspace, name, destination
+        self.outbox, self.memory = destination.outbox, LakeMemory(destination.outbox)
 
-    def files_written(self) -> int:
-        return (self.outbox.peek(CHECKPOINT) or {}).get("files", 0)
-
+    @override
     def set_state(self, state: State | None) -> None:
-        """None starts over. The files that were written stay."""
         checkpoint = self.outbox.read(CHECKPOINT, "state")
         self.memory.write(checkpoint, (checkpoint.value or {}).get("state"), state, {})
         self.outbox.change([(checkpoint, {**(checkpoint.value or {}), "state": state})])
         self.memory.tidy("state")
 
-    def plan(self, run: RunContext) -> list[Unit]:
-        if run.dry_run and not self.source.has_new_rows(self.state()):
-            return []
-        rows = f"the rows of {self.options.table or self.options.procedure or 'the query'}"
-        return [Unit(rows, {"bound": self.source.bound(run.until, run.duty)})]
-
-    def load(self, unit: Unit, run: RunContext) -> Outcome:
+    @override
+    def load(self, source: RowSource, bound: Bound, run: RunContext) -> Outcome:
         checkpoint = self.outbox.read(CHECKPOINT, run.run_id)
         known = {"state": None, "files": 0, **(checkpoint.value or {})}
         state, more = known["state"], True
         with ExitStack() as drafts:
-            job = _Job(self, run, known["files"], drafts)
+            job = _Job(self.destination, source.relation, run, known["files"], drafts)
             while more and job.has_room:
                 run.check()
-                with self.source.read(state, unit.work["bound"]) as part:
+                with source.read(state, bound) as part:
                     if not job.add(part, state):
                         break
                 self.memory.write(checkpoint, state, part.state, part.chunks)
@@ -88,27 +80,34 @@ class LakeRowLoader:
             destination.guard.check(run, before, rows)
         return {"rows": {path: rows}}
 
-    def finish(self, run: RunContext) -> list[Problem]:
-        self.outbox.tidy(run.run_id)
-        self.memory.tidy(run.run_id)
-        return self.source.problems(self.state())
+    @override
+    def verify(self, source: DatabaseSide, audit: Audit) -> None:
+        check_rows_in_lake(LakeSide(self.workspace, self.name), source, audit)
 
-    def totals(self, run_id: str) -> Totals:
-        return self.outbox.totals(run_id)
+    @override
+    def rows_that_stay(self) -> str:
+        return "The files that it wrote stay, so the lake then has their rows twice"
+
+    @override
+    def describe_backfill(self) -> str:
+        raise ConfigError(
+            f"{self.name} writes to a lake, where a range of rows cannot be taken out of its files. Delete "
+            f"the files from some point on, and go back to it with `lakeload state {self.name} --set VALUE`"
+        )
 
 
 class _Job:
     """The files of one commit: one part, or several small ones that belong in one file."""
 
-    def __init__(self, loader: LakeRowLoader, run: RunContext, earlier: int, drafts: ExitStack) -> None:
+    def __init__(
+        self, destination: Destination, relation: Relation, run: RunContext, earlier: int, drafts: ExitStack
+    ) -> None:
         self.rows = 0
-        self._destination, self._sink, self._options = (
-            loader.destination,
-            loader.destination.sink,
-            loader.options,
-        )
+        self._destination, self._sink, self._options = destination, destination.sink, relation.source
         self._run, self._earlier, self._drafts = run, earlier, drafts
-        self._constants = constants_of(loader.extras, LakeFile("", 0, run.until, ""), run.run_id)
+        self._constants = constants_of(
+            Extras(relation.pipeline.extra_columns), LakeFile("", 0, run.until, ""), run.run_id
+        )
         self._slice = min(self._sink.file_size // 4, ROW_GROUP_BYTES)
         self._files: list[Sealed] = []
         self._open: Encoder | None = None

@@ -47,7 +47,7 @@ class FirstLoad:
             return _letters(8, self.own.identity, self.registry.location)
         # One code serves a whole set of tables.
         sets = [each for owner, each in table_sets(workspace.config) if owner == sequence]
-        sinks = [each.sink.path if isinstance(each.sink, LakeSink) else each.sink.table for each in sets]
+        sinks = [each.sink.place for each in sets]
         return _letters(
             8, workspace.database(self.source.connection).identity, self.registry.location, *sinks
         )
@@ -100,8 +100,8 @@ class FirstLoad:
 
     def _is_beside(self, name: str) -> bool:
         theirs, database = self.workspace.pipeline(name).sink, self.workspace.database
-        if isinstance(theirs, LakeSink) or isinstance(self.sink, LakeSink):
-            return isinstance(theirs, LakeSink) and isinstance(self.sink, LakeSink)
+        if type(theirs) is not type(self.sink) or isinstance(theirs, LakeSink):
+            return type(theirs) is type(self.sink)
         return database(theirs.connection).identity == database(self.sink.connection).identity
 
     def is_owned(self, record: StreamRecord) -> bool:
@@ -174,7 +174,7 @@ class FirstLoad:
         if isinstance(sink, LakeSink):
             return source.latest_folder is None
         # Files that were copied have new dates, by which an old row could win.
-        return sink.traits.adds or (sink.traits.merges and not sink.order_by)
+        return sink.traits.adds or (sink.traits.merges and not getattr(sink, "order_by", ()))
 
     @property
     def _minds_other_rows(self) -> bool:

@@ -3,15 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from shared.common.errors import ConfigError, LakeloadError, ValueFreeError
+from shared.common.errors import LakeloadError, ValueFreeError
 from shared.common.identifiers import text_hash
 from shared.config.file_source import FileSource
-from shared.config.lake_sink import LakeSink
+from shared.engine.drivers import sink_class
 from shared.engine.workspace import Workspace
 from shared.sinks.provenance.registry import Registry, StreamRecord, Use
-lazy from shared.sinks.lake.registry import LakeRegistry
 lazy from shared.sinks.provenance.first_load import FirstLoad
-lazy from shared.sinks.table.registry import TableRegistry
 
 
 class Origin:
@@ -124,18 +122,5 @@ class Origin:
 
 def origin_of(workspace: Workspace, name: str) -> Origin:
     """Give the origin of a pipeline that has a source and a sink. The first call may connect."""
-    registry = LakeRegistry if isinstance(workspace.pipeline(name).sink, LakeSink) else TableRegistry
+    registry = sink_class(workspace, name).registry
     return workspace.once(("origin", name), lambda: Origin(registry(workspace, name)))
-
-
-def sharing(workspace: Workspace, name: str) -> list[str]:
-    """List the pipelines that have this one's ledger, itself included. They differ in their pattern."""
-    pipeline, found = workspace.pipeline(name), []
-    for other, theirs in workspace.config.loads.items():
-        with suppress(ConfigError):  # a setting of its own is missing
-            is_alike = (
-                isinstance(theirs.source, FileSource) and theirs.sink.connection == pipeline.sink.connection
-            )
-            if is_alike and origin_of(workspace, other).stream == origin_of(workspace, name).stream:
-                found.append(other)
-    return found

@@ -4,49 +4,30 @@ from collections.abc import Callable
 
 from shared.common.errors import ConfigError, LakeloadError
 from shared.databases.base import Session
-from shared.engine.units import RunContext, Totals
+from shared.sinks.table.cursor_memory import TableMemory
 from shared.sinks.table.deletes import delete_rows
-from shared.sources.database.cursor_source import CursorSource
 from shared.sources.database.cursors import Cursor
-from shared.sources.database.ranges import LEAST, MOST, Ranges, common, span
-from shared.sources.database.source import RowSource
-lazy from shared.sinks.table.row_target import RowLoader
+from shared.sources.database.ranges import LEAST, MOST, Ranges, span
 
 
-def source_with_range(source: RowSource) -> CursorSource:
-    if isinstance(source, CursorSource):
-        return source
-    name = source.relation.name
-    instead = (
-        f"move its window back with `lakeload state {name} --set TIME`"
-        if source.relation.source.is_dated
-        else f"`lakeload run {name}` copies all of it"
-    )
-    raise ConfigError(f"{name} has no cursor, so it has no range; {instead}")
-
-
-def backfill(loader: RowLoader, start: str | None, end: str | None, run: RunContext) -> Totals:
-    source, name, seen = source_with_range(loader.source), loader.relation.name, loader.stream.read()
-    if not (seen and seen.state):
-        raise LakeloadError(f"{name} has loaded nothing yet; run it first")
-    reader = source.reader(seen.state)
-    cursor = reader.cursor
+def asked_range(cursor: Cursor, start: str | None, end: str | None) -> Ranges:
+    """Parse the ends of a backfill, both of which are included."""
     asked = span(cursor.parse(start) if start else LEAST, cursor.parse(end, last=True) + 1 if end else MOST)
     if not asked:
         raise ConfigError(f"the range ends at {end}, before its start at {start}")
-    ranges = common(asked, source.progress(seen.state, cursor).covered)  # the next run brings the rest
-    make_way = None if loader.stream.sink.traits.merges else _removal(loader, cursor, ranges)
-    with source.read_again(seen.state, reader, ranges) as part:
-        return loader.commit(part, seen, run, make_way)
+    return asked
 
 
-def _removal(loader: RowLoader, cursor: Cursor, ranges: Ranges) -> Callable[[Session], Callable[[int], None]]:
-    stream, table = loader.stream, loader.sink.shape().table
+def removal(
+    memory: TableMemory, cursor: Cursor, ranges: Ranges
+) -> Callable[[Session], Callable[[int], None]]:
+    """Give what deletes the range from an append's table, and then checks that no row was lost."""
+    stream, table = memory.stream, memory.sink.shape().table
     refusal = f"{stream.pipeline} appends, so a backfill must first remove the range from {stream.table}, but"
-    copy = loader.memory.searchable_copy_of(cursor, table)
+    copy = memory.searchable_copy_of(cursor, table)
     if table is None or copy is None:
         raise LakeloadError(f"{refusal} it has no {cursor.name} of the source's type; use mode: upsert")
-    if loader.shares_table():
+    if memory.shares_table():
         raise LakeloadError(f"{refusal} other pipelines load that table too; use mode: upsert")
 
     def remove(session: Session) -> Callable[[int], None]:

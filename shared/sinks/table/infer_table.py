@@ -4,11 +4,12 @@ from shared.common.columns import Column
 from shared.control.clock import utc_now
 from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.files.rows import FileRows
-from shared.sinks.table.row_target import RowLoader
 from shared.sinks.table.row_typing import RowTyping
 from shared.sinks.table.schema import TableSchema
 from shared.sinks.table.sink_table import SinkTable
+from shared.sinks.table.streams import Stream
 from shared.sources.database.cursor_source import CursorSource
+from shared.sources.database.source import RowSource
 from shared.sources.files.contents import FileBytes
 from shared.sources.files.discovery import oldest_first
 from shared.sources.files.entries import BY_HAND, Action
@@ -25,7 +26,7 @@ class _Unchanging(SinkTable):
 
 
 def infer_from_files(route: FilePipeline) -> TableSchema:
-    """Without a table if no file has a row."""
+    """Work out the table from the newest files; there is none if no file has a row."""
     shape, reading = TableSchema(), route.reading(BY_HAND)
     for file in oldest_first(route.discovery.files())[-SAMPLED:]:
         source = FileBytes(route.lake, file)
@@ -36,17 +37,14 @@ def infer_from_files(route: FilePipeline) -> TableSchema:
     return shape
 
 
-def infer_from_rows(loader: RowLoader) -> TableSchema:
-    """Without a table if the source does not tell its columns."""
-    source = loader.source
+def infer_from_rows(source: RowSource, stream: Stream) -> TableSchema:
+    """Work out the table from the source's columns; there is none if it does not tell them."""
     columns: tuple[Column, ...]
     if isinstance(source, CursorSource):
-        columns = loader.relation.chosen(source.reader(None).table)
+        columns = source.relation.chosen(source.reader(None).table)
     else:
         with source.read(None, source.bound(utc_now())) as part:
             columns = part.columns
     return (
-        RowTyping(loader.relation, _Unchanging(loader.stream), columns, BY_HAND).shape
-        if columns
-        else TableSchema()
+        RowTyping(source.relation, _Unchanging(stream), columns, BY_HAND).shape if columns else TableSchema()
     )

@@ -7,12 +7,9 @@ from contextlib import contextmanager, suppress
 from shared.common.columns import INTEGER, Column
 from shared.common.errors import LakeloadError, TransientError
 from shared.config.pipelines import Pipeline
-from shared.config.sql_pipeline import SqlPipeline
 from shared.config.table_sink import TableSink
 from shared.databases.base import Database, Session
 from shared.databases.tables import Table, TableName
-from shared.engine.table_sets import table_sets
-from shared.engine.workspace import Workspace
 from shared.sinks.table.own_tables import DEFINITIONS, FORMAT, Definition, OwnTables
 
 _FIX = "`lakeload ddl` prints what to create and grant"
@@ -78,18 +75,6 @@ def try_own_tables(own: OwnTables) -> str:
 
 
 ALL_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
-
-
-def ledger_connections(workspace: Workspace) -> list[str]:
-    """The databases that hold lakeload's own tables."""
-    sets = [tables for _, tables in table_sets(workspace.config)]
-    used = (
-        each.sql if isinstance(each, SqlPipeline) else each.sink
-        for each in (*workspace.config.pipelines.values(), *sets)
-    )
-    return sorted(
-        {each.connection for each in used if workspace.config.connections[each.connection].database}
-    )
 
 
 def own_table_rights(definition: Definition) -> Sequence[str]:

@@ -8,14 +8,7 @@ from shared.databases.base import Session
 from shared.databases.tables import TableName
 from shared.engine.units import RunContext
 from shared.sinks.table.own_tables import COMMITS, OwnTables, chunks, marks
-from shared.sinks.table.partitions import keep_partitions
-from shared.sinks.table.sink_table import SinkTable
 from shared.sinks.table.streams import Stream
-
-
-def finish_table(sink: SinkTable, run: RunContext) -> None:
-    run_post_sql(sink.stream, run)
-    keep_partitions(sink, run)  # last, so that post_sql sees every row that was loaded
 
 
 @contextmanager

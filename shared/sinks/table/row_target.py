@@ -3,69 +3,63 @@
 import itertools
 import json
 from collections.abc import Callable
+from typing import override
 
 from shared.common.errors import DuplicateKey, LakeloadError
 from shared.databases.base import Session
-from shared.databases.tables import Table
-from shared.engine.units import Outcome, Problem, RunContext, Totals, Unit
+from shared.drivers.sink import RowTarget
+from shared.engine.audit import Audit
+from shared.engine.units import Outcome, RunContext, Totals
 from shared.engine.workspace import Workspace
 from shared.sinks.table.cursor_memory import TableMemory
 from shared.sinks.table.deletes import delete_all
 from shared.sinks.table.own_tables import COMMITS, STREAMS
-from shared.sinks.table.post_sql import finish_table
 from shared.sinks.table.row_typing import RowTyping
 from shared.sinks.table.sink_table import SinkTable
 from shared.sinks.table.streams import Stream, StreamState
 from shared.sinks.table.writer import TableWriter
-from shared.sources.database.cursors import Cursor
-from shared.sources.database.source import Part, State, open_row_source
-lazy from shared.sinks.table.backfill import backfill
+from shared.sources.database.cursor_source import CursorSource
+from shared.sources.database.ranges import common
+from shared.sources.database.relation import Relation
+from shared.sources.database.source import Bound, Part, RowSource, State
+lazy from shared.sinks.table.backfill import asked_range, removal
+lazy from shared.sinks.table.verify.rows import check_rows_in_table
+lazy from shared.verify.database_source import DatabaseSide
 
 
-class RowLoader:
-    parallel = 1
+class TableRowTarget(RowTarget):
+    """Commits a job's rows with the state in lakeload_streams."""
 
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self.stream = Stream(workspace, name)
-        self.sink = SinkTable(self.stream)
+    memory: TableMemory
+    can_backfill = True
+
+    def __init__(self, workspace: Workspace, stream: Stream) -> None:
+        self.workspace, self.stream, self.sink = workspace, stream, SinkTable(stream)
         self.memory = TableMemory(self.sink)
-        self.source = open_row_source(workspace, name, self.memory)
-        self.relation = self.source.relation
 
-    def plan(self, run: RunContext) -> list[Unit]:
-        description = f"rows of {self.relation.label}"
-        if run.dry_run:
-            state = self.state()
-            if not self.source.has_new_rows(state) and not self.stream.sink.traits.replaces:
-                return []
-            watermark = self.source.describe_state(state)["watermark"]
-            description += f" after {watermark}" if watermark else ""
-        return [Unit(description, {"bound": self.source.bound(run.until, run.duty)})]
-
-    def load(self, unit: Unit, run: RunContext) -> Outcome:
-        if "backfill" in unit.work:
-            start, end = unit.work["backfill"]
-            return Outcome(self.backfill(start, end, run))
+    @override
+    def load(self, source: RowSource, bound: Bound, run: RunContext) -> Outcome:
         self.stream.own.ensure()
         seen = self.stream.read()
-        with self.source.read((seen and seen.state) or None, unit.work["bound"]) as part:
-            return Outcome(self.commit(part, seen, run), part.more)
+        with source.read((seen and seen.state) or None, bound) as part:
+            return Outcome(self.commit(source.relation, part, seen, run), part.more)
 
     def commit(
         self,
+        relation: Relation,
         part: Part,
         seen: StreamState | None,
         run: RunContext,
         make_way: Callable[[Session], Callable[[int], None]] | None = None,
     ) -> Totals:
-        """`make_way` removes rows beforehand, and gives what checks the number that were then written."""
+        """Commit a part. `make_way` removes rows first, and gives what checks how many were then written."""
         stream, database = self.stream, self.stream.database
         first = list(itertools.islice(part.batches, 1))
         replaces = stream.sink.traits.replaces
         if not part.columns or not (first or replaces or make_way or not (seen and seen.state)):
             self._note(part, seen)
             return Totals()
-        fitting = RowTyping(self.relation, self.sink, part.columns, run.run_id)
+        fitting = RowTyping(relation, self.sink, part.columns, run.run_id)
         writer = TableWriter(self.sink, fitting.evolution, fitting.shape)
         with database.transaction() as session:
             writer.begin(session)
@@ -96,18 +90,8 @@ class RowLoader:
                 self.stream.swap(session, seen, part.state)
                 self.memory.write(session, seen.state if seen else None, part.state, part.chunks)
 
-    def finish(self, run: RunContext) -> list[Problem]:
-        finish_table(self.sink, run)
-        return self.source.problems(self.state())
-
-    def totals(self, run_id: str) -> Totals:
-        return self.stream.totals(run_id)
-
-    def state(self) -> State | None:
-        return self.memory.state()
-
+    @override
     def set_state(self, state: State | None) -> None:
-        """None resets: the next run copies everything. The table's rows stay."""
         stream = self.stream
         stream.own.ensure()
         seen = stream.read()
@@ -118,13 +102,28 @@ class RowLoader:
                 stream.own.update(session, STREAMS, {"table_lost": 0}, stream=stream.id)
                 session.execute(f"DELETE FROM {stream.own.name(COMMITS)} WHERE stream = ?", [stream.id])
 
-    def backfill(self, start: str | None, end: str | None, run: RunContext) -> Totals:
-        """Load again the rows whose cursor is from `start` to `end`, both included."""
-        return backfill(self, start, end, run)
+    @override
+    def verify(self, source: DatabaseSide, audit: Audit) -> None:
+        check_rows_in_table(self.workspace, self.memory, source, audit)
 
-    def copy_of(self, cursor: Cursor, table: Table) -> Cursor | None:
-        """The table's column for the cursor, if its values have the same positions."""
-        return self.memory.copy_of(cursor, table)
+    @override
+    def rows_that_stay(self) -> str | None:
+        return self.stream.rows_that_stay()
 
-    def shares_table(self) -> bool:
-        return self.memory.shares_table()
+    @override
+    def describe_backfill(self) -> str:
+        if self.stream.sink.traits.merges:
+            return f"They are merged into table {self.stream.table}."
+        return f"The rows of that range in table {self.stream.table} are deleted, in the same transaction."
+
+    @override
+    def backfill(self, source: RowSource, start: str | None, end: str | None, run: RunContext) -> Totals:
+        assert isinstance(source, CursorSource)
+        if not ((seen := self.stream.read()) and seen.state):
+            raise LakeloadError(f"{self.stream.pipeline} has loaded nothing yet; run it first")
+        reader = source.reader(seen.state)
+        covered = source.progress(seen.state, reader.cursor).covered
+        ranges = common(asked_range(reader.cursor, start, end), covered)  # the next run brings the rest
+        make_way = None if self.stream.sink.traits.merges else removal(self.memory, reader.cursor, ranges)
+        with source.read_again(seen.state, reader, ranges) as part:
+            return self.commit(source.relation, part, seen, run, make_way)

@@ -1,24 +1,31 @@
-"""The loader of a pipeline that is SQL alone."""
+"""The driver of a pipeline that is SQL alone."""
+
+from typing import override
 
 from shared.common.identifiers import new_id, text_hash, timestamp
-from shared.config.sql_pipeline import Statement
-from shared.engine.units import Outcome, Problem, RunContext, Totals, Unit
+from shared.config.sql_pipeline import SqlPipeline, Statement
+from shared.engine.audit import Audit
+from shared.engine.driver import Driver, Scripts
+from shared.engine.units import Outcome, RunContext, Unit
 from shared.engine.workspace import Workspace
 from shared.sinks.table.own_tables import own_tables
 from shared.sinks.table.post_sql import turn_to_run
 
 
-class SqlStep:
-    parallel = 1
+class SqlStep(Driver):
+    """Runs a statement once for each run, in one transaction with the record of it."""
 
-    def __init__(self, workspace: Workspace, name: str, statement: Statement) -> None:
-        self.statement = statement
-        self.own = own_tables(workspace, statement.connection)
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__(workspace, name)
+        self.statement = _statement(workspace, name)
+        self.own = own_tables(workspace, self.statement.connection)
         self.stream = text_hash("sql", name)
 
+    @override
     def plan(self, run: RunContext) -> list[Unit]:
         return [Unit(f"SQL on {self.statement.connection}", {})]
 
+    @override
     def load(self, unit: Unit, run: RunContext) -> Outcome:
         self.own.ensure()
         run.check()
@@ -34,8 +41,18 @@ class SqlStep:
                 )
         return Outcome()
 
-    def finish(self, run: RunContext) -> list[Problem]:
-        return []
+    @override
+    def verify(self, audit: Audit) -> None:
+        audit.not_checked("it only runs SQL, so there is nothing to compare")
 
-    def totals(self, run_id: str) -> Totals:
-        return Totals()
+    @classmethod
+    @override
+    def write_ddl(cls, workspace: Workspace, name: str, scripts: Scripts) -> None:
+        if script := scripts(_statement(workspace, name).connection):
+            script.comment(f"Grant also what the SQL of {name} needs.")
+
+
+def _statement(workspace: Workspace, name: str) -> Statement:
+    pipeline = workspace.runnable(name)
+    assert isinstance(pipeline, SqlPipeline)
+    return pipeline.sql

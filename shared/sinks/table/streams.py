@@ -147,6 +147,17 @@ class Stream:
             )
         return Totals(*(int(total or 0) for total in sums))
 
+    def rows_that_stay(self) -> str | None:
+        """Warn of the rows that an append would hold twice after a reset."""
+        with self.database.transaction(read_only=True) as session:
+            if session.describe(self.table) is None:
+                return None
+            rows = session.query(f"SELECT COUNT(*) FROM {self.database.quote(self.table)}")[0][0]
+        warning = (
+            f"The rows in table {self.table} ({rows:,}) stay, so any that it loaded are then there twice"
+        )
+        return warning if rows else None
+
     def require_table(self, session: Session, *, exists: bool) -> None:
         """Stop if rows that the ledger counts as loaded have gone with their table."""
         lost = f"SELECT 1 FROM {self.own.name(STREAMS)} WHERE stream = ? AND table_lost = 1"

@@ -8,14 +8,10 @@ from typing import Any, Protocol
 
 from shared.common.columns import Column
 from shared.common.errors import LakeloadError
-from shared.config.database_source import DatabaseSource
 from shared.databases.base import Batches
 from shared.engine.units import IdempotencyKey, Problem
 from shared.engine.workspace import Workspace
-lazy from shared.sources.database.chunks import SinkMemory
-lazy from shared.sources.database.cursor_source import CursorSource
 lazy from shared.sources.database.relation import Relation
-lazy from shared.sources.database.whole_source import WholeSource
 
 type State = dict[str, Any]  # JSON; what is large is in chunks, which it names
 type Bound = dict[str, Any]  # JSON
@@ -66,9 +62,7 @@ class RowSource(Protocol):
         """The state in which everything up to this value, itself included, counts as copied."""
 
 
-def open_row_source(workspace: Workspace, name: str, sink: SinkMemory | None = None) -> RowSource:
-    """Opens the source of a pipeline that reads a database. Only with `sink` can it read on from a state."""
+def relation_of(workspace: Workspace, name: str) -> Relation:
+    """Give the table, query or procedure that a pipeline reads. Nothing is contacted."""
     pipeline = workspace.pipeline(name)
-    assert isinstance(pipeline.source, DatabaseSource)
-    relation = Relation(workspace.database(pipeline.source.connection), name, pipeline)
-    return CursorSource(relation, sink or SinkMemory()) if pipeline.source.cursor else WholeSource(relation)
+    return Relation(workspace.database(pipeline.source.connection), name, pipeline)

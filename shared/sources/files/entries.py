@@ -1,6 +1,7 @@
 """What a ledger records of a file, whatever the sink: its entry, its loaded content, and changes to them."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 
 from shared.common.identifiers import new_id, number_hash
@@ -175,3 +176,15 @@ def note_for_retry(file: LakeFile, before: Entry | None, status: Status, reason:
 def amended(change: Change, **values: object) -> Change:
     """Give the change with other values in its new entry."""
     return replace(change, after=replace(change.after, **values))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Event:
+    """Describes one line of a file's history."""
+
+    at: datetime
+    run: str
+    action: str
+    rows: int
+    bad_rows: int
+    reason: str | None

@@ -14,6 +14,7 @@ from shared.sources.files.entries import (
     Change,
     Content,
     Entry,
+    Event,
     Original,
     Status,
     as_recorded,
@@ -52,16 +53,14 @@ class FileLedger(ABC):
     def begin(self, header: dict[str, Any], skips: Iterable[Change], run_id: str) -> None:
         """Start the ledger, with those of `skips` that have no entry yet."""
 
-    @abstractmethod
     def reindex(self, entries: Sequence[Entry], run_id: str) -> None:
         """Make the content of entries of format 1 findable by the ids that they are given here."""
 
-    def reindex_displaced(self, reindexed: Callable[[Content], Content]) -> None:  # noqa: B027
+    def reindex_displaced(self, reindexed: Callable[[Content], Content]) -> None:
         """Do as `reindex` for the versions that have no entry, if format 1 remembered them."""
 
-    @abstractmethod
     def save_header(self, header: dict[str, Any], run_id: str) -> None:
-        """Store the header of a ledger that has begun."""
+        """Store the header of a ledger of format 1 that has been reindexed."""
 
     @abstractmethod
     def is_empty(self) -> bool:
@@ -98,6 +97,14 @@ class FileLedger(ABC):
     @abstractmethod
     def copies(self, content_ids: Collection[int]) -> list[str]:
         """Find the paths that were held or skipped as duplicates of this content."""
+
+    def history(self, path: str) -> list[Event]:
+        """List a file's newest events, and its newest load however old, if the sink keeps a history."""
+        return []
+
+    def output_of(self, content: Content) -> str | None:
+        """Name the file that was written for a loaded one, if the sink writes files."""
+        return None
 
     def could_change(self, original: Content, file: LakeFile) -> bool:
         """Tell whether loading this copy of the original could change the sink."""

@@ -5,16 +5,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import compress
-from typing import Protocol, cast
+from typing import cast
 
 from shared.common.errors import LakeloadError, TransientError
 from shared.common.run_logging import logging_for
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
+from shared.engine.driver import Driver
 from shared.engine.drivers import loader_for_run, with_retries
 from shared.engine.jobs import run_jobs
 from shared.engine.lifecycle import concluded, log_ending
-from shared.engine.units import Loader, Problem, RunContext, Totals, Unit
+from shared.engine.units import Problem, RunContext, Totals, Unit
 from shared.engine.webhooks import notify
 from shared.engine.workspace import Workspace
 from shared.sources.files.discovery import files_of
@@ -22,10 +23,6 @@ from shared.sources.files.discovery import files_of
 ARRIVAL = "arrival"  # the trigger of its run
 _PATIENCE = 1.0  # seconds; a longer fault is waited out on the queue, where waiting costs nothing
 _LOOK_UPS_AT_ONCE = 8
-
-
-class _FileLoader(Loader, Protocol):
-    def plan_paths(self, paths: Sequence[str]) -> list[Unit]: ...
 
 
 class ArrivalLoad:
@@ -59,7 +56,7 @@ class ArrivalLoad:
 
     def _load(self, deadline: float) -> list[Problem]:
         loader = cast(
-            _FileLoader,
+            Driver,
             self._with_retries(lambda: loader_for_run(self._workspace, self._name, self._context)),
         )
         # Any path in a latest folder stands for all of it, so such a plan cannot be shared out.
@@ -80,10 +77,10 @@ class ArrivalLoad:
             self._totals = loader.totals(self._run.id)
         return [problem for problem in problems if problem.path in self._paths]
 
-    def _plan(self, loader: _FileLoader, paths: Sequence[str]) -> list[Unit]:
+    def _plan(self, loader: Driver, paths: Sequence[str]) -> list[Unit]:
         return self._with_retries(lambda: loader.plan_paths(paths))
 
-    def _plan_past_faults(self, loader: _FileLoader) -> list[Unit]:
+    def _plan_past_faults(self, loader: Driver) -> list[Unit]:
         """A file that cannot be looked up, as in a folder that an ACL forbids, takes no other with it."""
 
         def is_refused(path: str) -> bool:

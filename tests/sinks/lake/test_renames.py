@@ -4,7 +4,7 @@ from shared.control.clock import utc_now
 from shared.engine.drivers import with_retries
 from shared.engine.units import RunContext
 from shared.operations import state
-from shared.operations.ledgers import ledger_of
+from shared.operations.arguments import ledger_of
 from shared.sinks.lake.file_load import FileJob
 
 

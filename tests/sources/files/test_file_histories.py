@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 from shared.common.errors import LakeloadError
-from shared.drivers.file_backfill import backfill
 from shared.engine.audit import Fault
+from shared.operations.state import backfill
 from shared.operations.verify import verify
 from tests.sources.files.events import on_event
 from tests.support.site import Site

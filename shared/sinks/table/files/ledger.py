@@ -5,6 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from datetime import datetime
 from itertools import batched
 from operator import itemgetter
 from typing import Any, override
@@ -26,13 +27,25 @@ from shared.sinks.table.own_tables import (
 )
 from shared.sinks.table.streams import Stream
 from shared.sources.files.discovery import Discovery
-from shared.sources.files.entries import BY_HAND, LOADS, PROBLEMS, Change, Content, Entry, Original, Status
+from shared.sources.files.entries import (
+    BY_HAND,
+    LOADS,
+    PROBLEMS,
+    Change,
+    Content,
+    Entry,
+    Event,
+    Original,
+    Status,
+)
 from shared.sources.files.ledger import FileLedger
 from shared.sources.files.unread_files import name_key
 from shared.storage.base import LakeFile
 
 _PAGE = 50_000
 _CLAIM_TRIES = 20
+
+_SHOWN = 20  # lines of history
 
 
 class TableLedger(FileLedger):
@@ -302,6 +315,21 @@ class TableLedger(FileLedger):
         """Have every loaded file merged again."""
         again = {"status": str(Status.AGAIN), "version_id": 0, "generation": new_id()}
         self.own.update(session, FILES, again, stream=self.stream, status=str(Status.LOADED))
+
+    @override
+    def history(self, path: str) -> list[Event]:
+        with self.database.transaction(read_only=True) as session:
+            rows = session.query(
+                f"SELECT recorded_at, run_id, action, row_count, bad_rows, reason, stream "
+                f"FROM {self.own.name(HISTORY)} WHERE path_hash = ?",
+                [text_hash(path)],
+            )
+        events = [
+            Event(datetime.fromisoformat(at), *rest) for at, *rest, stream in rows if stream == self.stream
+        ]
+        events.sort(key=lambda event: event.at, reverse=True)
+        load = next((event for event in events if event.action in LOADS), None)
+        return [event for place, event in enumerate(events) if place < _SHOWN or event is load]
 
     @override
     def mark(self) -> object:

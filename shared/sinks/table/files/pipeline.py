@@ -22,13 +22,13 @@ from shared.transform.extra_columns import Extras
 
 
 class FilePipeline:
-    def __init__(self, workspace: Workspace, name: str) -> None:
+    def __init__(self, workspace: Workspace, stream: Stream) -> None:
+        self.workspace, self.stream, name = workspace, stream, stream.pipeline
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.source, FileSource) and isinstance(pipeline.sink, TableSink)
         self.name, self.pipeline, self.source = name, pipeline, pipeline.source
         self.lake = workspace.lake(self.source.connection)
         self.discovery = discover(workspace, name)
-        self.stream = Stream(workspace, name)
         self.database = self.stream.database
         self.ledger = TableLedger(self.stream, self.discovery)
         self.sink = SinkTable(self.stream)

@@ -1,86 +1,66 @@
-"""Files into a table."""
+"""A table as the target of files."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
-from shared.drivers.files import FileLoader
-from shared.engine.units import Outcome, Problem, RunContext, Totals, Unit
-from shared.engine.workspace import Workspace
-from shared.sinks.provenance.origin import sharing
-from shared.sinks.table.files.load import UnitLoad
+from shared.control.runs import Run
+from shared.drivers.sink import FileTarget
+from shared.engine.audit import Audit
+from shared.engine.driver import RunFile, SinkStatus
+from shared.engine.units import RunContext
 from shared.sinks.table.files.pipeline import FilePipeline
-from shared.sinks.table.files.snapshot import Snapshot
-from shared.sinks.table.post_sql import finish_table
-from shared.sources.files.discovery import Discovery, discover
 from shared.sources.files.entries import Entry, Status
+from shared.storage.base import LakeFile
+lazy from shared.sinks.table.files import commands
+lazy from shared.sinks.table.files.load import UnitLoad
+lazy from shared.sinks.table.files.snapshot import Snapshot
+lazy from shared.sinks.table.verify.files import check_files_in_table
+lazy from shared.verify.file_source import FileSide
 
-_SNAPSHOT = {"snapshot": True}
 
+class TableFileTarget(FileTarget):
+    """Commits each file's rows with its entry in lakeload_files."""
 
-class TableFileLoader(FileLoader):
-    """Loads files into a table: unit by unit or, to replace it, as one snapshot."""
+    def __init__(self, route: FilePipeline) -> None:
+        self.route, self.ledger, self._traits = route, route.ledger, route.stream.sink.traits
+        self.parallel = route.database.max_writers or route.pipeline.max_parallel
 
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self.workspace, self.route = workspace, FilePipeline(workspace, name)
-        super().__init__(self.route.ledger)
-        self.replaces = self.route.evolution.sink.traits.replaces
-        self.parallel = self.route.database.max_writers or self.route.pipeline.max_parallel
-
+    @override
     def context(self) -> str:
         return self.route.context(self.route.sink.shape())
 
+    @override
     def attempt(self, run: RunContext, header: dict[str, Any]) -> UnitLoad:
         return UnitLoad(self.route, run, header)
 
-    def sharers(self) -> list[Discovery]:
-        starts = any(
-            getattr(each.source, "start_from", None) for each in self.workspace.config.loads.values()
-        )
-        names = sharing(self.workspace, self.route.name) if starts else []
-        return [discover(self.workspace, name) for name in names]
+    @override
+    def snapshot(self, run: RunContext) -> Snapshot | None:
+        return Snapshot(self.route, run) if self._traits.replaces else None
 
-    def plan(self, run: RunContext) -> list[Unit]:
-        if not self.replaces:
-            return super().plan(run)
-        if not run.dry_run:
-            self.begin(run)
-        snapshot = Snapshot(self.route, run)
-        if not run.dry_run:
-            self.forget_vanished(self.ledger.set_aside(), run)
-        description = f"a snapshot of {len(snapshot.files)} file{'s' * (len(snapshot.files) != 1)}"
-        return [Unit(description, _SNAPSHOT)] if snapshot.is_due else []
+    @override
+    def to_merge_again(self) -> list[Entry]:
+        again = self.route.ledger.with_status(Status.AGAIN) if self._traits.merges else []
+        return [entry for entry in again if self.route.discovery.matches(entry.path)]
 
-    def plan_paths(self, paths: Sequence[str]) -> list[Unit]:
-        if not self.replaces:
-            return super().plan_paths(paths)
-        return [Unit("a snapshot", _SNAPSHOT)] if self.discovery.changes_snapshot(paths) else []
+    @override
+    def verify(self, source: FileSide, audit: Audit) -> None:
+        check_files_in_table(self.route, source, audit)
 
-    def load(self, unit: Unit, run: RunContext) -> Outcome:
-        if not self.replaces:
-            return super().load(unit, run)
-        self.begin(run)
-        return Outcome(Snapshot(self.route, run).load())
+    @override
+    def status(self) -> SinkStatus:
+        return commands.ledger_status(self.route)
 
-    def finish(self, run: RunContext) -> list[Problem]:
-        """Do what follows a run's units, and return what is set aside."""
-        if not self.replaces:
-            self.end_holds(run)
-        if self.route.evolution.sink.traits.merges:
-            self._merge_again(run)
-        finish_table(self.route.sink, run)
-        self.discovery.finish(run)
-        return self.problems()
+    @override
+    def files_of_run(self, run: Run, limit: int) -> list[RunFile]:
+        return commands.files_of_run(self.route, run, limit)
 
-    def totals(self, run_id: str) -> Totals:
-        """Add up the run's commits."""
-        return self.route.stream.totals(run_id)
+    @override
+    def before_forgetting(self, paths: Sequence[str] | None) -> list[str]:
+        commands.refuse_duplicates(self.route, paths)
+        warning = paths is None and self._traits.adds and self.route.stream.rows_that_stay()
+        return [f"{warning}."] if warning else []
 
-    def _merge_again(self, run: RunContext) -> None:
-        """A correction in this run may have given keys back to other files."""
-        if again := self._to_merge():
-            for unit in self.units(self.discovery.found([entry.path for entry in again])):
-                self.load(unit, run)
-            self.forget_vanished(self._to_merge(), run)
-
-    def _to_merge(self) -> list[Entry]:
-        return [it for it in self.route.ledger.with_status(Status.AGAIN) if self.discovery.matches(it.path)]
+    @override
+    def before_backfill(self, chosen: Sequence[tuple[LakeFile, Entry]]) -> list[tuple[LakeFile, Entry]]:
+        commands.require_findable(self.route, [entry for _, entry in chosen])
+        return commands.rivals(self.route, chosen) if self._traits.merges else []

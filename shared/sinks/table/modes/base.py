@@ -20,13 +20,13 @@ class Mode(ABC):
         assert schema.table is not None
         self.sink, self.schema, self.table = sink, schema, schema.table
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self) -> None:
         """Create what the mode needs, before the load's transaction."""
 
-    def clear(self, session: Session) -> None:  # noqa: B027
+    def clear(self, session: Session) -> None:
         """Remove the rows whose place this commit takes, whatever it holds."""
 
-    def supersede(self, session: Session, loads: Sequence[int]) -> None:  # noqa: B027
+    def supersede(self, session: Session, loads: Sequence[int]) -> None:
         """Make way for the corrected rows of the files that had these load ids."""
 
     @abstractmethod
@@ -37,5 +37,5 @@ class Mode(ABC):
         """Delete what is left of the superseded loads, and tell whether the other files must load again."""
         return False
 
-    def guard(self, run: RunContext, written: int) -> None:  # noqa: B027
+    def guard(self, run: RunContext, written: int) -> None:
         """Raise TooFewRows if too few rows take the place of those that `clear` removed."""

@@ -8,8 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shared.engine.audit import Audit, Fault
-from shared.engine.workspace import Workspace
-from shared.operations.ledgers import route_of
 from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.modes.upsert import Merge
 from shared.sinks.table.own_tables import FILE_COLUMN
@@ -25,12 +23,11 @@ from shared.verify.messages import FAULTS, NEEDS_DEEP, describe
 _FILES_WITH_LINES = 20  # finding lines means reading a file once more
 
 
-def check_files_in_table(workspace: Workspace, source: FileSide, audit: Audit) -> None:
+def check_files_in_table(route: FilePipeline, source: FileSide, audit: Audit) -> None:
     """Count the rows of each file and, with `deep`, compare them."""
-    route = route_of(workspace, audit.name)
     if route.sink.shape().table is None or route.stream.read() is None:
         return
-    sink, loads = TableSide(workspace, route.sink), loads_of(route)
+    sink, loads = TableSide(route.workspace, route.sink), loads_of(route)
     is_counted = not sink.options.traits.merges
     if audit.deep:
         _Values(route, source, sink, loads, audit).check()
