@@ -10,7 +10,7 @@ from shared.cli.run import say_run
 from shared.common.errors import ConfigError
 from shared.control.runs import RunStatus
 from shared.engine.workspace import Workspace
-lazy from shared.engine.proposals import Proposal
+lazy from shared.engine.driver import Proposal
 lazy from shared.operations import accept as accepting
 lazy from shared.operations import carry_over as answering
 lazy from shared.operations import run_control

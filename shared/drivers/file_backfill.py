@@ -7,8 +7,9 @@ from shared.common.errors import ConfigError, LakeloadError
 from shared.config.timezones import moment_in, zone
 from shared.control.runs import Run, RunStatus
 from shared.drivers.sink import FileTarget
+from shared.engine.driver import Proposal
 from shared.engine.lifecycle import begin_run
-from shared.engine.proposals import Proposal, between_runs, listing
+from shared.engine.proposals import between_runs, listing
 from shared.engine.runner import execute_run
 from shared.engine.workspace import Workspace
 from shared.sources.files.entries import Status, was_read

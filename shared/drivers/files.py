@@ -12,8 +12,8 @@ from shared.common.presentation import counted
 from shared.control.runs import Run
 from shared.drivers.base import SourceDriver
 from shared.engine.audit import Audit
-from shared.engine.driver import RunFile, SinkStatus, StateSummary
-from shared.engine.proposals import Proposal, proposal_between_runs
+from shared.engine.driver import Proposal, RunFile, SinkStatus, StateSummary
+from shared.engine.proposals import proposal_between_runs
 from shared.engine.units import Outcome, Problem, RunContext, Unit
 from shared.engine.workspace import Workspace
 from shared.sources.files.discovery import (
@@ -38,6 +38,7 @@ from shared.sources.files.entries import (
     unread_id,
     version_id,
 )
+from shared.sources.files.latest_folder import future_folders
 from shared.sources.files.ledger import LEDGER_FORMAT
 from shared.sources.files.ledger_upgrade import upgrade
 from shared.storage.base import LakeFile
@@ -174,6 +175,10 @@ class FileDriver(SourceDriver):
                     identity = unread_id(self.ledger.stream, file.etag, file.size)
                     content = Content(UNREAD, file.size, identity, rows_path=file.path)
                     yield amended(note(file, None, Status.SKIPPED, reason), content=content)
+
+    @override
+    def passed_over(self) -> list[Problem]:
+        return future_folders(self.workspace, self.name)
 
     @override
     def status(self) -> SinkStatus:

@@ -12,9 +12,9 @@ from shared.control.runs import Run, RunStatus
 from shared.control.successes import Successes
 from shared.drivers.base import SourceDriver
 from shared.engine.audit import Audit
-from shared.engine.driver import Scripts, SinkStatus, StateSummary
+from shared.engine.driver import Proposal, Scripts, SinkStatus, StateSummary
 from shared.engine.lifecycle import begin_run
-from shared.engine.proposals import Proposal, proposal_between_runs, under_way
+from shared.engine.proposals import proposal_between_runs, under_way
 from shared.engine.runner import execute_run
 from shared.engine.units import Outcome, Problem, RunContext, Unit
 from shared.engine.workspace import Workspace

@@ -7,12 +7,19 @@ from dataclasses import dataclass, field
 from shared.common.errors import ConfigError
 from shared.control.runs import Run
 from shared.engine.audit import Audit
-from shared.engine.proposals import Proposal
 from shared.engine.units import Outcome, Problem, RunContext, Totals, Unit
 from shared.engine.workspace import Workspace
 lazy from shared.databases.ddl_script import Script
 
 type Scripts = Callable[[str], Script | None]  # by connection; None for one that was not asked for
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Describes a change before it is made."""
+
+    effects: list[str]  # a sentence each
+    apply: Callable[[], Run | None]  # gives the run, if it makes one
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,10 @@ class Driver(ABC):
 
     def finish(self, run: RunContext) -> list[Problem]:
         """Do what follows a run's units, and return what is set aside, by earlier runs too."""
+        return []
+
+    def passed_over(self) -> list[Problem]:
+        """List what the source holds that no run takes, and that no ledger records."""
         return []
 
     def totals(self, run_id: str) -> Totals:

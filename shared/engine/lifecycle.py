@@ -20,7 +20,6 @@ from shared.engine.drivers import loader_for
 from shared.engine.units import ACCEPTED, IDEMPOTENCY_KEY, Problem, RunContext, Totals
 from shared.engine.webhooks import notify
 from shared.engine.workspace import Workspace
-from shared.sources.files.latest_folder import future_folders
 
 log = logging.getLogger("lakeload")
 
@@ -139,7 +138,7 @@ def end_run(
             totals = loader_for(workspace, run.name).totals(run.id)
         if error is None:
             with suppress(LakeloadError):  # the run itself has reached the lake; the next will tell
-                problems = [*problems, *future_folders(workspace, run.name)]
+                problems = [*problems, *loader_for(workspace, run.name).passed_over()]
     was_open = False
 
     def end(stored: Run) -> Run:

@@ -1,30 +1,26 @@
-"""A change that is described before it is made."""
+"""Makes a proposed change between two runs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 
 from shared.common.errors import LakeloadError, LostRace
 from shared.control.clock import utc_now
-from shared.control.runs import Run, new_run_id
+from shared.control.runs import new_run_id
+from shared.engine.driver import Proposal
 from shared.engine.lifecycle import LEASE, lease_name
 from shared.engine.workspace import Workspace
 
 _NAMED = 10
 
 
-@dataclass(frozen=True)
-class Proposal:
-    effects: list[str]  # a sentence each
-    apply: Callable[[], Run | None]  # gives the run, if it makes one
-
-
 def listing(paths: Sequence[str]) -> list[str]:
+    """Indent the first few paths, and count the rest."""
     more = [f"  and {len(paths) - _NAMED:,} more"] if len(paths) > _NAMED else []
     return [*(f"  {path}" for path in paths[:_NAMED]), *more]
 
 
 def under_way(name: str, run_id: str | None) -> LakeloadError:
+    """Make the error for a change that must wait for a run."""
     return LakeloadError(
         f"Nothing was changed, since run {run_id} of {name} is under way; wait for it, "
         f"or stop it with `lakeload cancel {run_id}`"
@@ -33,7 +29,7 @@ def under_way(name: str, run_id: str | None) -> LakeloadError:
 
 @contextmanager
 def between_runs(workspace: Workspace, name: str) -> Iterator[None]:
-    """No run of the pipeline is under way, and none starts.
+    """Keep any run of the pipeline from starting, or raise if one is under way.
 
     Loads by event go on, so each change must be one that loses the race to a load that it has not seen.
     """

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from shared.common.errors import ConfigError
 from shared.control.runs import Run, RunStatus
+from shared.engine.driver import Proposal
 from shared.engine.lifecycle import begin_run
-from shared.engine.proposals import Proposal, under_way
+from shared.engine.proposals import under_way
 from shared.engine.runner import execute_run
 from shared.engine.units import ACCEPTED
 from shared.engine.workspace import Workspace

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from shared.common.errors import ConfigError
-from shared.engine.proposals import Proposal, listing, proposal_between_runs
+from shared.engine.driver import Proposal
+from shared.engine.proposals import listing, proposal_between_runs
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import pipeline_names
 from shared.sinks.provenance.origin import Origin, origin_of

@@ -7,9 +7,9 @@ from functools import partial
 from shared.common.errors import ConfigError
 from shared.control.pauses import Pauses
 from shared.control.runs import Run
-from shared.engine.driver import RunFile
+from shared.engine.driver import Proposal, RunFile
 from shared.engine.drivers import loader_for, with_retries
-from shared.engine.proposals import Proposal, listing
+from shared.engine.proposals import listing
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import ledger_of, pipeline_names, reads_files
 from shared.triggers.orchestration import driver

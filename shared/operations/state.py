@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from shared.common.errors import ConfigError
-from shared.engine.driver import StateSummary
+from shared.engine.driver import Proposal, StateSummary
 from shared.engine.drivers import loader_for
-from shared.engine.proposals import Proposal, listing, proposal_between_runs
+from shared.engine.proposals import listing, proposal_between_runs
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import file_driver, lake_path, ledger_of, reads_files
 from shared.sources.files.entries import Status, was_read

@@ -139,10 +139,6 @@ class LakeLedger(FileLedger):
         yield from filter(None, (self._entry(path, None, value) for path, value in aside.items()))
 
     @override
-    def settled_versions(self, paths: Sequence[str] | None = None) -> set[int]:
-        return {entry.version_id for entry in self.all_entries()}
-
-    @override
     def problems(self) -> list[Entry]:
         return [entry for entry in self.entries(list(self._aside())).values() if entry.status in PROBLEMS]
 

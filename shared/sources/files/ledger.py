@@ -62,41 +62,41 @@ class FileLedger(ABC):
     def save_header(self, header: dict[str, Any], run_id: str) -> None:
         """Store the header of a ledger of format 1 that has been reindexed."""
 
-    @abstractmethod
     def is_empty(self) -> bool:
         """Tell whether it has no entry."""
+        return not any(self.all_entries())
 
-    @abstractmethod
     def entries(self, paths: Sequence[str]) -> dict[str, Entry]:
         """Read the entries of those paths that have one."""
+        return {entry.path: entry for entry in self.all_entries() if entry.path in paths}
 
     @abstractmethod
     def all_entries(self) -> Iterator[Entry]:
         """Read every entry, of other pipelines too."""
 
-    @abstractmethod
     def settled_versions(self, paths: Sequence[str] | None = None) -> set[int]:
         """Read the `version_id` of at least these paths, or of all."""
+        return {entry.version_id for entry in self.all_entries()}
 
     @abstractmethod
     def problems(self) -> list[Entry]:
         """Read the entries that are set aside or held, of other pipelines too."""
 
-    @abstractmethod
     def claimed(self, keys: Collection[int]) -> set[int]:
         """Tell which of these claims a load has taken before."""
+        return set()  # enough where units load one at a time
 
-    @abstractmethod
     def sizes(self, opening_ids: Collection[int]) -> dict[int, set[int]]:
         """Find the sizes of the loaded files that begin with each opening."""
+        return {}
 
     @abstractmethod
     def originals(self, content_ids: Collection[int]) -> dict[int, list[Original]]:
         """Find the loads of each content whose rows are still in the sink, latest first."""
 
-    @abstractmethod
     def copies(self, content_ids: Collection[int]) -> list[str]:
         """Find the paths that were held or skipped as duplicates of this content."""
+        return [entry.path for entry in self.all_entries() if entry.copy_of in content_ids]
 
     def history(self, path: str) -> list[Event]:
         """List a file's newest events, and its newest load however old, if the sink keeps a history."""

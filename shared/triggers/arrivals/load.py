@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import compress
-from typing import cast
 
 from shared.common.errors import LakeloadError, TransientError
 from shared.common.run_logging import logging_for
@@ -55,10 +54,7 @@ class ArrivalLoad:
                 self._log(problems, None)
 
     def _load(self, deadline: float) -> list[Problem]:
-        loader = cast(
-            Driver,
-            self._with_retries(lambda: loader_for_run(self._workspace, self._name, self._context)),
-        )
+        loader = self._with_retries(lambda: loader_for_run(self._workspace, self._name, self._context))
         # Any path in a latest folder stands for all of it, so such a plan cannot be shared out.
         divisible = getattr(self._workspace.pipeline(self._name).source, "latest_folder", None) is None
         units = self._plan_past_faults(loader) if divisible else self._plan(loader, self._paths)
