@@ -43,12 +43,12 @@ def _fast_executemany(job: Job) -> Timing:
     return Timing(seconds)
 
 
-def _load(loader: Callable[[Job], Timing]) -> Timing:
+def _load(driver: Callable[[Job], Timing]) -> Timing:
     with empty_sink("mssql") as (directory, url):
         with closing(SqlServer(url).connect()) as connection:
             connection.execute(_CREATE)
         job = Job(directory, url, folder=ORDERS.folder)
-        timing = loader(job)
+        timing = driver(job)
         check(job, ORDERS.totals)
         return timing
 

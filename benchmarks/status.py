@@ -21,7 +21,7 @@ from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
 from shared.control.store import EXPENDABLE
 from shared.engine.workspace import Workspace
-from shared.operations.arguments import route_of
+from shared.operations.arguments import file_driver
 from shared.operations.explain import Verdict, explain
 from shared.operations.status import Health, status
 from shared.sources.files.entries import Action, Change, version_id
@@ -62,12 +62,12 @@ def fill_lake(lake: Path, files: int) -> None:
 
 def fill_ledger(workspace: Workspace, run_id: str) -> None:
     """Records the old files as loaded by one run, as the first file is. Their rows are left out."""
-    route = route_of(workspace, NAME)
-    model = route.ledger.entries([FIRST])[FIRST]
+    file_pipeline = file_driver(workspace, NAME).target.file_pipeline
+    model = file_pipeline.ledger.entries([FIRST])[FIRST]
 
     def changes() -> Iterator[Change]:
         assert model.content is not None
-        for file in route.lake.files("old/"):
+        for file in file_pipeline.lake.files("old/"):
             id = new_id()
             content = replace(model.content, content_id=id, rows_id=id)
             entry = replace(
@@ -77,8 +77,8 @@ def fill_ledger(workspace: Workspace, run_id: str) -> None:
 
     waiting = changes()
     for some in itertools.batched(waiting, 50_000):
-        with route.database.transaction() as session:
-            route.ledger.write(session, some, run_id)
+        with file_pipeline.database.transaction() as session:
+            file_pipeline.ledger.write(session, some, run_id)
 
 
 def fill_run_log(workspace: Workspace, runs: int) -> None:

@@ -62,7 +62,7 @@ class RowDriver(SourceDriver):
             if not self.source.has_new_rows(state) and not self.pipeline.sink.traits.replaces:
                 return []
             description += f" after {watermark}" if (watermark := self._watermark(state)) else ""
-        return [Unit(description, {"bound": self.source.bound(run.until, run.duty)})]
+        return [Unit(description, {"bound": self.source.bound(run.until, run.idempotency_key)})]
 
     @override
     def load(self, unit: Unit, run: RunContext) -> Outcome:

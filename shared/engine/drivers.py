@@ -45,7 +45,7 @@ def sink_class(workspace: Workspace, name: str) -> Any:
     return resolve_name(_CLASSES[type(workspace.pipeline(name).sink)])
 
 
-def loader_for(workspace: Workspace, name: str) -> Driver:
+def driver_for(workspace: Workspace, name: str) -> Driver:
     """Give a pipeline's driver. The first call may connect, so make it inside `with_retries`."""
     has_sink = isinstance(workspace.runnable(name), Pipeline)
     # A command in another process may hand the pipeline an earlier stream.
@@ -53,10 +53,10 @@ def loader_for(workspace: Workspace, name: str) -> Driver:
     return workspace.once(("driver", name, stream), lambda: driver_class(workspace, name)(workspace, name))
 
 
-def loader_for_run(workspace: Workspace, name: str, run: RunContext) -> Driver:
+def driver_for_run(workspace: Workspace, name: str, run: RunContext) -> Driver:
     """Give the driver once it is known that its run cannot load again what the sink holds."""
-    loader_for(workspace, name).prepare(run)
-    return loader_for(workspace, name)
+    driver_for(workspace, name).prepare(run)
+    return driver_for(workspace, name)
 
 
 _RACES = 25

@@ -22,7 +22,7 @@ def take_slot(workspace: Workspace, name: str) -> Lease | None:
 
 
 def run_jobs(
-    workspace: Workspace, loader: Driver, unit: Unit, run: RunContext, patience: float | None = None
+    workspace: Workspace, driver: Driver, unit: Unit, run: RunContext, patience: float | None = None
 ) -> Iterator[Outcome]:
     """Load a unit job by job, and yield what each job committed. The caller may stop between two jobs.
 
@@ -31,9 +31,9 @@ def run_jobs(
 
     def job() -> Outcome:
         run.check()
-        return loader.load(unit, run)
+        return driver.load(unit, run)
 
-    read_state: Callable[[], object] = getattr(loader, "state", object)
+    read_state: Callable[[], object] = getattr(driver, "state", object)
     last_state = object()
     while True:
         yield (outcome := with_retries(workspace, job, patience))

@@ -16,7 +16,7 @@ from shared.common.run_logging import RUN_ENDED, log_marked, logging_for
 from shared.control.clock import utc_now
 from shared.control.runs import SUMMARY, WORKER_STOPPED, Run, RunStatus, new_run_id
 from shared.control.successes import Successes
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.units import ACCEPTED, IDEMPOTENCY_KEY, Problem, RunContext, Totals
 from shared.engine.webhooks import notify
 from shared.engine.workspace import Workspace
@@ -135,10 +135,10 @@ def end_run(
     totals = counted or Totals()
     if run.kind == "pipeline":
         with suppress(Exception):  # whatever failed the run must not keep it out of the log
-            totals = loader_for(workspace, run.name).totals(run.id)
+            totals = driver_for(workspace, run.name).totals(run.id)
         if error is None:
             with suppress(LakeloadError):  # the run itself has reached the lake; the next will tell
-                problems = [*problems, *loader_for(workspace, run.name).passed_over()]
+                problems = [*problems, *driver_for(workspace, run.name).passed_over()]
     was_open = False
 
     def end(stored: Run) -> Run:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from shared.common.errors import ConfigError, LakeloadError
 from shared.control.clock import utc_now
 from shared.control.runs import Run
-from shared.engine.drivers import loader_for_run, with_retries
+from shared.engine.drivers import driver_for_run, with_retries
 from shared.engine.lifecycle import LEASE, Heartbeat, end_run
 from shared.engine.thread_runner import Progress, ThreadRunner
 from shared.engine.units import Problem, RunContext, Unit
@@ -33,12 +33,12 @@ _UNLIMITED = Limits()
 
 def plan(workspace: Workspace, name: str, run: RunContext) -> list[Unit]:
     """Split the run's work into units, with retries."""
-    return with_retries(workspace, lambda: loader_for_run(workspace, name, run).plan(run))
+    return with_retries(workspace, lambda: driver_for_run(workspace, name, run).plan(run))
 
 
 def finish(workspace: Workspace, name: str, run: RunContext) -> list[Problem]:
     """Do what follows a run's units, with retries, and return what is set aside."""
-    return with_retries(workspace, lambda: loader_for_run(workspace, name, run).finish(run))
+    return with_retries(workspace, lambda: driver_for_run(workspace, name, run).finish(run))
 
 
 def dry_run(workspace: Workspace, name: str) -> list[Unit]:

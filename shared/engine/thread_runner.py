@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from shared.common.errors import Cancelled
-from shared.engine.drivers import loader_for, loader_for_run, with_retries
+from shared.engine.drivers import driver_for, driver_for_run, with_retries
 from shared.engine.jobs import run_jobs, take_slot
 from shared.engine.units import RunContext, Totals, Unit
 from shared.engine.workspace import Workspace
@@ -42,7 +42,7 @@ class ThreadRunner:
     def load(self, units: Sequence[Unit], most_at_once: int | None = None) -> None:
         """Load the units. The first failure stops the rest, and is raised once those under way end."""
         self._units = units
-        count = min(len(units), most_at_once or loader_for(self.workspace, self.name).parallel)
+        count = min(len(units), most_at_once or driver_for(self.workspace, self.name).parallel)
         self._report()
         with ThreadPoolExecutor(max(count, 1), "lakeload-unit") as threads:
             try:
@@ -81,12 +81,12 @@ class ThreadRunner:
             return self._taken - 1
 
     def _load(self, index: int) -> None:
-        loader = with_retries(self.workspace, partial(loader_for_run, self.workspace, self.name, self.run))
+        driver = with_retries(self.workspace, partial(driver_for_run, self.workspace, self.name, self.run))
         unit = self._units[index]
         run = replace(
             self.run, check=self._check, earlier_units_ended=partial(self._earlier_units_ended, index)
         )
-        for outcome in run_jobs(self.workspace, loader, unit, run):
+        for outcome in run_jobs(self.workspace, driver, unit, run):
             with self._changed:
                 self.totals += outcome.totals
             if (outcome.more or self._taken < len(self._units)) and self._stop_if_asked():

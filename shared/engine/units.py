@@ -67,7 +67,7 @@ class RunContext:
         return path in self.accepted if path else bool(self.accepted)
 
     @property
-    def duty(self) -> IdempotencyKey:
+    def idempotency_key(self) -> IdempotencyKey:
         return IdempotencyKey(*self.step_key or ("", self.run_id))
 
     def watching[T](self, items: Iterable[T]) -> Iterator[T]:

@@ -7,7 +7,7 @@ from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from shared.common.errors import ConfigError
-from shared.engine.drivers import driver_class, loader_for
+from shared.engine.drivers import driver_class, driver_for
 from shared.engine.table_sets import step_datasets
 from shared.engine.workspace import Workspace
 from shared.sinks.table.own_tables import LONGEST_PATH
@@ -61,7 +61,7 @@ def file_driver(workspace: Workspace, name: str) -> FileDriver:
     """Give the driver of a pipeline that a command for files names."""
     if not reads_files(workspace, name):
         raise ConfigError(f"{name} loads no files")
-    return cast(FileDriver, loader_for(workspace, name))
+    return cast(FileDriver, driver_for(workspace, name))
 
 
 def ledger_of(workspace: Workspace, name: str) -> FileLedger:

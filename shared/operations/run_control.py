@@ -8,7 +8,7 @@ from shared.common.errors import ConfigError
 from shared.control.pauses import Pauses
 from shared.control.runs import Run
 from shared.engine.driver import Proposal, RunFile
-from shared.engine.drivers import loader_for, with_retries
+from shared.engine.drivers import driver_for, with_retries
 from shared.engine.proposals import listing
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import ledger_of, pipeline_names, reads_files
@@ -83,5 +83,5 @@ def _retry_files(workspace: Workspace, name: str, paths: Sequence[str]) -> list[
 def files_of_run(workspace: Workspace, run: Run, limit: int = 100) -> list[RunFile]:
     """List up to `limit` of the files that a run set aside or loaded, in that order."""
     return (
-        loader_for(workspace, run.name).files_of_run(run, limit) if run.name in workspace.config.loads else []
+        driver_for(workspace, run.name).files_of_run(run, limit) if run.name in workspace.config.loads else []
     )

@@ -5,7 +5,7 @@ from functools import partial
 
 from shared.common.errors import ConfigError
 from shared.engine.driver import Proposal, StateSummary
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.proposals import listing, proposal_between_runs
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import file_driver, lake_path, ledger_of, reads_files
@@ -14,17 +14,17 @@ from shared.sources.files.entries import Status, was_read
 
 def state_of(workspace: Workspace, name: str) -> StateSummary:
     """Sum up a pipeline's ledger or watermark."""
-    return loader_for(workspace, name).summary()
+    return driver_for(workspace, name).summary()
 
 
 def set_watermark(workspace: Workspace, name: str, value: str) -> Proposal:
     """Propose that everything up to the value, itself included, counts as copied."""
-    return loader_for(workspace, name).set_watermark(value)
+    return driver_for(workspace, name).set_watermark(value)
 
 
 def reset(workspace: Workspace, name: str) -> Proposal:
     """Propose to start as before the first run. No row is deleted."""
-    return loader_for(workspace, name).reset()
+    return driver_for(workspace, name).reset()
 
 
 def backfill(
@@ -32,7 +32,7 @@ def backfill(
 ) -> Proposal:
     """Propose to load a range again. Both ends are included; for files, they are modified times."""
     paths = [lake_path(workspace, name, path) for path in paths] if reads_files(workspace, name) else paths
-    return loader_for(workspace, name).backfill(start, end, paths)
+    return driver_for(workspace, name).backfill(start, end, paths)
 
 
 def forget(workspace: Workspace, name: str, paths: Sequence[str]) -> Proposal:

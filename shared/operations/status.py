@@ -14,7 +14,7 @@ from shared.control.clock import utc_now
 from shared.control.pauses import Pauses
 from shared.control.runs import Run, RunStatus
 from shared.engine.driver import SinkStatus
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.units import Problem
 from shared.engine.workspace import Workspace
 from shared.operations.parallel_calls import ParallelCalls
@@ -195,7 +195,7 @@ def _status_of(
 
 
 def _sink_status(workspace: Workspace, name: str) -> SinkStatus:
-    return loader_for(workspace, name).status()
+    return driver_for(workspace, name).status()
 
 
 def _state_connection(workspace: Workspace, name: str) -> str | None:

@@ -3,7 +3,7 @@
 from shared.common.errors import ConfigError, LakeloadError
 from shared.common.redaction import describe_error
 from shared.engine.audit import Audit, Fault
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.workspace import Workspace
 
 
@@ -11,7 +11,7 @@ def verify(workspace: Workspace, name: str, *, deep: bool = False, archived: boo
     """Audit a pipeline. With `deep`, values are compared. With `archived`, data may have left the source."""
     audit = Audit(name, deep, archived)
     try:
-        loader_for(workspace, name).verify(audit)
+        driver_for(workspace, name).verify(audit)
     except ConfigError:
         raise
     except LakeloadError as error:

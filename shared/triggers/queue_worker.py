@@ -11,7 +11,7 @@ from shared.common.errors import Cancelled, LakeloadError
 from shared.common.redaction import describe_error
 from shared.control.leases import Lease
 from shared.control.runs import Run, RunStatus
-from shared.engine.drivers import loader_for, loader_for_run, with_retries
+from shared.engine.drivers import driver_for, driver_for_run, with_retries
 from shared.engine.jobs import run_jobs, take_slot
 from shared.engine.lifecycle import Heartbeat, end_run, extend_run
 from shared.engine.runner import finish, plan
@@ -152,7 +152,7 @@ class _Worker:
         units = plan(workspace, name, context)
         staying = None if self._is_over(slot) else slot
         tasks = with_retries(
-            workspace, lambda: self.task_store.save_plan(units, loader_for(workspace, name).parallel, staying)
+            workspace, lambda: self.task_store.save_plan(units, driver_for(workspace, name).parallel, staying)
         )
         with suppress(LakeloadError):  # this worker can do it all
             self._enqueue_workers(tasks, at_work=1)
@@ -163,8 +163,8 @@ class _Worker:
         if (unit := with_retries(self.workspace, lambda: self.task_store.unit(tasks, index))) is None:
             raise Cancelled("It has ended")
         context = replace(context, earlier_units_ended=partial(self._earlier_units_ended, index, context))
-        loader = with_retries(self.workspace, lambda: loader_for_run(self.workspace, self.run.name, context))
-        for outcome in run_jobs(self.workspace, loader, unit, context):
+        driver = with_retries(self.workspace, lambda: driver_for_run(self.workspace, self.run.name, context))
+        for outcome in run_jobs(self.workspace, driver, unit, context):
             self.loaded += outcome.totals
             if outcome.more and time.monotonic() > self.deadline:
                 return False

@@ -41,7 +41,7 @@ PROCESSES.set_forkserver_preload(
         "shared.triggers.scheduler.tick",
         "shared.triggers.orchestration.activities",
         "shared.functions.http",
-        "shared.sinks.table.files.target",
+        "shared.sinks.table.file_target",
         "shared.sinks.lake.file_target",
         "shared.sinks.lake.row_target",
         "shared.sinks.table.row_target",

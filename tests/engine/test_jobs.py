@@ -4,7 +4,7 @@ import pytest
 
 from shared.common.errors import Cancelled, LakeloadError
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for_run
+from shared.engine.drivers import driver_for_run
 from shared.engine.jobs import run_jobs
 from shared.engine.units import RunContext
 
@@ -20,9 +20,9 @@ def jobs(embedded):
 
     def start(**options):
         run = RunContext("run", utc_now(), **options)
-        loader = loader_for_run(embedded.workspace, "orders", run)
-        (unit,) = loader.plan(run)
-        return run_jobs(embedded.workspace, loader, unit, run)
+        driver = driver_for_run(embedded.workspace, "orders", run)
+        (unit,) = driver.plan(run)
+        return run_jobs(embedded.workspace, driver, unit, run)
 
     return start
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for, with_retries
+from shared.engine.drivers import driver_for, with_retries
 from shared.engine.lifecycle import begin_run, request_cancel
 from shared.engine.runner import execute_run, plan
 from shared.engine.units import RunContext
@@ -57,8 +57,8 @@ def test_three_workers_take_the_same_files_at_once(project):
         workspace, run = Workspace.open(project.config_path), RunContext(f"run{number}", utc_now())
         (unit,) = plan(workspace, "orders", run)
         together.wait()
-        with_retries(workspace, lambda: loader_for(workspace, "orders").load(unit, run))
-        totals = loader_for(workspace, "orders").totals(run.run_id)
+        with_retries(workspace, lambda: driver_for(workspace, "orders").load(unit, run))
+        totals = driver_for(workspace, "orders").totals(run.run_id)
         workspace.close()
         return totals.rows
 

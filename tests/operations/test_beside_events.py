@@ -142,7 +142,7 @@ def test_a_lake_sinks_reset_that_dies_midway_still_leaves_older_files_out(past_s
     site, delete, deleted = past_start_from, Store.delete, []
 
     def dying(store, partition, *rest):
-        if partition == site.loader.outbox.partition:
+        if partition == site.driver.ledger.outbox.partition:
             if len(deleted) == deletes_before:
                 raise Crash
             deleted.append(rest)

@@ -193,7 +193,7 @@ def test_retry_has_a_lake_sink_try_a_file_that_is_set_aside_again(site):
     first = site.run()
 
     def tried_by():
-        return [site.loader.ledger.entries([f"in/{name}.csv"])[f"in/{name}.csv"].run_id for name in "ab"]
+        return [site.driver.ledger.entries([f"in/{name}.csv"])[f"in/{name}.csv"].run_id for name in "ab"]
 
     site.run()
     assert tried_by() == [first.id, first.id]

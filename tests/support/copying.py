@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from shared.control.clock import utc_now
 from shared.databases.connect import open_database
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.units import RunContext
 from tests.support.databases import unique_name
 from tests.support.project import Project
@@ -126,16 +126,16 @@ class Copying(Project):
         return RunContext("stepped", utc_now(), by_hand=True)
 
     def has_new_rows(self):
-        return self.loader.source.has_new_rows(self.loader.state())
+        return self.driver.source.has_new_rows(self.driver.state())
 
     def jobs(self):
         """Plans at once; each step of the result is one commit, and gives its number of rows."""
-        loader, run = self.loader, self.context()
-        (unit,) = loader.plan(run)
+        driver, run = self.driver, self.context()
+        (unit,) = driver.plan(run)
 
         def steps(more=True):
             while more:
-                outcome = loader.load(unit, run)
+                outcome = driver.load(unit, run)
                 more = outcome.more
                 yield outcome.totals.rows
 
@@ -145,12 +145,12 @@ class Copying(Project):
         return [id for (id,) in self.rows(columns=["id"])]
 
     @property
-    def loader(self):
-        return loader_for(self.workspace, "orders")
+    def driver(self):
+        return driver_for(self.workspace, "orders")
 
     @property
     def watermark(self):
-        return self.loader.source.describe_state(self.loader.state())["watermark"]
+        return self.driver.source.describe_state(self.driver.state())["watermark"]
 
 
 def _literal(value):

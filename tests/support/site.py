@@ -4,7 +4,7 @@ import io
 
 import pyarrow.parquet as pq
 
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.triggers.local_run import run_pipeline
 from tests.support.project import Project
 
@@ -26,8 +26,8 @@ class Site(Project):
         self.write_config(pipelines={name: {"source": source, "sink": sink, **options}})
 
     @property
-    def loader(self):
-        return loader_for(self.workspace, "orders")
+    def driver(self):
+        return driver_for(self.workspace, "orders")
 
     def triggered(self, **options):
         return run_pipeline(self.workspace, "orders", "schedule", **options)

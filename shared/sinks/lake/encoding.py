@@ -11,7 +11,6 @@ from shared.databases.text_rows import hexadecimal
 from shared.formats.writing import ROW_GROUP_BYTES, FileWriter
 from shared.storage.writer import Draft, Sealed
 from shared.transform.extra_columns import Constants, refuse_taken_names
-from shared.transform.extra_columns import constants_of as constants_of
 from shared.transform.stage import Transform, Typed, add_columns
 from shared.values.arrays import Faults
 from shared.values.arrow_types import arrow_type

@@ -17,12 +17,12 @@ from shared.engine.workspace import Workspace
 from shared.formats.writing import ROW_GROUP_BYTES, count_rows
 from shared.sinks.lake.cursor_memory import CHECKPOINT, LakeMemory
 from shared.sinks.lake.destination import Destination
-from shared.sinks.lake.encoding import Encoder, constants_of, encoding
+from shared.sinks.lake.encoding import Encoder, encoding
 from shared.sources.database.relation import Relation
 from shared.sources.database.source import Bound, Part, RowSource, State
 from shared.storage.base import LakeFile
 from shared.storage.writer import Sealed
-from shared.transform.extra_columns import Extras
+from shared.transform.extra_columns import Extras, constants_of
 from shared.values.arrow_types import arrow_type
 lazy from shared.sinks.lake.verify.rows import check_rows_in_lake
 lazy from shared.sinks.lake.verify.sink import LakeSide

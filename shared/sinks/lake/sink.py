@@ -2,7 +2,7 @@
 
 from typing import override
 
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.units import RunContext, Totals
 from shared.engine.workspace import Workspace
 from shared.sinks.lake.destination import Destination
@@ -48,7 +48,7 @@ class Lake(RecordingSink):
     @classmethod
     @override
     def check(cls, workspace: Workspace, name: str) -> str:
-        loader_for(workspace, name)  # it refuses a sink that holds its own source
+        driver_for(workspace, name)  # it refuses a sink that holds its own source
         sink = cls(workspace, name)
         sink.prepare(dry_run=True)
         undated = sink.destination.template.partition("{")[0]

@@ -29,10 +29,10 @@ def check_table(workspace: Workspace, name: str, sink: TableSink) -> str:
     origin_of(workspace, name).check()
     stream = Stream(workspace, name)  # it refuses a sink at odds with another pipeline's
     if isinstance(workspace.pipeline(name).source, FileSource):
-        route = FilePipeline(workspace, stream)
-        if (shape := route.sink.shape()).table and sink.traits.merges:
-            route.evolution.key(shape)
-            route.evolution.order_by(shape)
+        file_pipeline = FilePipeline(workspace, stream)
+        if (shape := file_pipeline.sink.shape()).table and sink.traits.merges:
+            file_pipeline.evolution.key(shape)
+            file_pipeline.evolution.order_by(shape)
     if sink.traits.merges:
         permissions.try_staging(database)
     if table is None:

@@ -19,13 +19,13 @@ from shared.sinks.table.streams import Stream
 def write_table_ddl(script: Script, workspace: Workspace, name: str, sink: TableSink) -> None:
     """Add a pipeline's table, if it is missing, and the grants on it."""
     stream, reads_files = Stream(workspace, name), isinstance(workspace.pipeline(name).source, FileSource)
-    route = FilePipeline(workspace, stream) if reads_files else None
+    file_pipeline = FilePipeline(workspace, stream) if reads_files else None
     wanted = script.database.table_name(sink.table)
     if (table := script.find(wanted)) is None and not script.creates(wanted):
         try:
             shape = (
-                infer_from_files(route)
-                if route
+                infer_from_files(file_pipeline)
+                if file_pipeline
                 else infer_from_rows(open_row_source(workspace, name), stream)
             )
             trouble = "its source has no rows yet"
@@ -34,7 +34,7 @@ def write_table_ddl(script: Script, workspace: Workspace, name: str, sink: Table
         if shape.table is None:
             script.comment(f"Create table {wanted}, then run this command again. It is left out: {trouble}")
             return
-        basis = f"up to {SAMPLED} of its newest files" if route else "its source"
+        basis = f"up to {SAMPLED} of its newest files" if file_pipeline else "its source"
         script.comment(f"The types of {wanted} fit {basis}. Leave room: lakeload cannot widen them.")
         script.create(shape.table, [[FILE_COLUMN]] if shape.has_file_column else [])
     # A backfill deletes, in every mode.
@@ -43,7 +43,11 @@ def write_table_ddl(script: Script, workspace: Workspace, name: str, sink: Table
         script.comment(f"If {name} fills the identity column of {wanted}, grant also {right} on that table.")
     if sink.traits.merges:
         script.grant_staging()
-        if table and route and (keys := Merge(route.sink, route.evolution, TableSchema(table)).keys_table):
+        if (
+            table
+            and file_pipeline
+            and (keys := Merge(file_pipeline.sink, file_pipeline.evolution, TableSchema(table)).keys_table)
+        ):
             if script.find(keys.name) is None:
                 script.create(keys)
             script.grant(keys.name, ALL_RIGHTS)

@@ -25,12 +25,14 @@ class _Unchanging(SinkTable):
         return after
 
 
-def infer_from_files(route: FilePipeline) -> TableSchema:
+def infer_from_files(file_pipeline: FilePipeline) -> TableSchema:
     """Work out the table from the newest files; there is none if no file has a row."""
-    shape, reading = TableSchema(), route.reading(BY_HAND)
-    for file in oldest_first(route.discovery.files())[-SAMPLED:]:
-        source = FileBytes(route.lake, file)
-        rows = FileRows(route.detector(shape).load(source, None, Action.LOADED), source, reading, shape)
+    shape, reading = TableSchema(), file_pipeline.reading(BY_HAND)
+    for file in oldest_first(file_pipeline.discovery.files())[-SAMPLED:]:
+        source = FileBytes(file_pipeline.lake, file)
+        rows = FileRows(
+            file_pipeline.detector(shape).load(source, None, Action.LOADED), source, reading, shape
+        )
         if not rows.is_empty:
             rows.survey(whole=True)
             shape = rows.fit(shape)

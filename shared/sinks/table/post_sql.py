@@ -12,7 +12,7 @@ from shared.sinks.table.streams import Stream
 
 
 @contextmanager
-def turn_to_run(own: OwnTables, stream: str, option: str) -> Iterator[tuple[Session, str]]:
+def exclusive_transaction(own: OwnTables, stream: str, option: str) -> Iterator[tuple[Session, str]]:
     """A transaction that has the stream's SQL to itself, and the full name of the table of commits.
 
     Write the record after the SQL: where that commits early, as MySQL's DDL does, it may still fail.
@@ -41,7 +41,7 @@ def run_post_sql(stream: Stream, run: RunContext) -> None:
         if not session.query(own.database.first_rows(owed, 1), [stream.id]):
             return
     run.check()
-    with turn_to_run(own, stream.id, "post_sql") as (session, commits):
+    with exclusive_transaction(own, stream.id, "post_sql") as (session, commits):
         if served := [commit for (commit,) in session.query(owed, [stream.id])]:
             session.execute(sql)
         for ids in chunks(served):

@@ -12,7 +12,6 @@ from shared.engine.audit import Audit
 from shared.engine.units import Outcome, RunContext, Totals
 from shared.engine.workspace import Workspace
 from shared.sinks.table.cursor_memory import TableMemory
-from shared.sinks.table.deletes import delete_all
 from shared.sinks.table.own_tables import COMMITS, STREAMS
 from shared.sinks.table.row_typing import RowTyping
 from shared.sinks.table.sink_table import SinkTable
@@ -65,7 +64,7 @@ class TableRowTarget(RowTarget):
             writer.begin(session)
             # Claimed first, so that a rival waits here and then gives way before it has written a row.
             stream.swap(session, seen, seen.state if seen else {})
-            removed = delete_all(session, writer.table) if replaces else 0
+            writer.clear(session)
             check = make_way and make_way(session)
             batches = fitting.typed(run.watching(itertools.chain(first, part.batches)))
             try:
@@ -75,7 +74,7 @@ class TableRowTarget(RowTarget):
                     "" if writer.merge else "; to update the rows that it has, set the sink's mode to upsert"
                 )
                 raise LakeloadError(f"table {stream.table} refused a row: {error}{fix}") from None
-            stream.guard.check(run, removed, totals.rows)
+            writer.guard(run, totals.rows)
             if check:
                 check(totals.rows)
             stream.own.update(session, STREAMS, {"state": json.dumps(part.state)}, stream=stream.id)

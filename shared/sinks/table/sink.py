@@ -14,8 +14,8 @@ from shared.sinks.table.sink_table import SinkTable
 from shared.sinks.table.streams import Stream
 lazy from shared.sinks.table.check import check_table
 lazy from shared.sinks.table.ddl import write_table_ddl
+lazy from shared.sinks.table.file_target import TableFileTarget
 lazy from shared.sinks.table.files.pipeline import FilePipeline
-lazy from shared.sinks.table.files.target import TableFileTarget
 lazy from shared.sinks.table.row_target import TableRowTarget
 
 

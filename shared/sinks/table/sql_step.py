@@ -9,7 +9,7 @@ from shared.engine.driver import Driver, Scripts
 from shared.engine.units import Outcome, RunContext, Unit
 from shared.engine.workspace import Workspace
 from shared.sinks.table.own_tables import own_tables
-from shared.sinks.table.post_sql import turn_to_run
+from shared.sinks.table.post_sql import exclusive_transaction
 
 
 class SqlStep(Driver):
@@ -29,15 +29,15 @@ class SqlStep(Driver):
     def load(self, unit: Unit, run: RunContext) -> Outcome:
         self.own.ensure()
         run.check()
-        with turn_to_run(self.own, self.stream, "sql.run") as (session, commits):
-            # The duty stands for the run, so a run that resumes a sequence finds the record too.
-            duty = [self.stream, run.duty.id]
-            if not session.query(f"SELECT 1 FROM {commits} WHERE stream = ? AND run_id = ?", duty):
+        with exclusive_transaction(self.own, self.stream, "sql.run") as (session, commits):
+            # The key stands for the run, so a run that resumes a sequence finds the record too.
+            idempotency_key = [self.stream, run.idempotency_key.id]
+            if not session.query(f"SELECT 1 FROM {commits} WHERE stream = ? AND run_id = ?", idempotency_key):
                 session.execute(self.statement.run)
                 session.execute(
                     f"INSERT INTO {commits} (stream, run_id, commit_id, recorded_at, "
                     "file_count, row_count, bad_rows, owed) VALUES (?, ?, ?, ?, 0, 0, 0, 0)",
-                    [*duty, new_id(), timestamp()],
+                    [*idempotency_key, new_id(), timestamp()],
                 )
         return Outcome()
 

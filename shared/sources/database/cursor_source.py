@@ -35,7 +35,7 @@ class CursorSource:
         self.relation, self.source, self.sink = relation, relation.source, sink
         self._last: tuple[Bound, Reader, Survey] | None = None  # spares each job of a run a new look
 
-    def bound(self, until: datetime, duty: IdempotencyKey | None = None) -> Bound:
+    def bound(self, until: datetime, idempotency_key: IdempotencyKey | None = None) -> Bound:
         """Fixes where a run stops, by surveying the source now."""
         bound: Bound = {"until": until.isoformat(), "planned": utc_now().isoformat()}
         # A procedure can be asked only from a known value, so its first job takes the survey.

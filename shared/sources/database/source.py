@@ -43,7 +43,7 @@ class RowSource(Protocol):
 
     relation: Relation
 
-    def bound(self, until: datetime, duty: IdempotencyKey | None = None) -> Bound:
+    def bound(self, until: datetime, idempotency_key: IdempotencyKey | None = None) -> Bound:
         """Where a run stops, fixed when it plans, so that a growing source cannot keep it going."""
 
     def has_new_rows(self, state: State | None) -> bool:

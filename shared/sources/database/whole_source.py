@@ -28,11 +28,15 @@ class WholeSource:
         self.relation, self.source = relation, relation.source
         self._formatted = FormattedWindows.of(relation)
 
-    def bound(self, until: datetime, duty: IdempotencyKey | None = None) -> Bound:
+    def bound(self, until: datetime, idempotency_key: IdempotencyKey | None = None) -> Bound:
         """Fixes the time at which a run stops, with the key that keeps a repeat from copying again."""
         # Whole seconds, which every type of column compares exactly.
         end = until.replace(microsecond=0) if self.source.is_dated else utc_now()
-        return {"until": until.isoformat(), "end": end.isoformat(), "duty": duty and list(duty)}
+        return {
+            "until": until.isoformat(),
+            "end": end.isoformat(),
+            "duty": idempotency_key and list(idempotency_key),
+        }
 
     def has_new_rows(self, state: State | None) -> bool:
         """Tells whether a run would copy a row, by reading until it finds one."""

@@ -11,7 +11,7 @@ from shared.common.run_logging import logging_for
 from shared.control.clock import utc_now
 from shared.control.runs import Run, RunStatus, new_run_id
 from shared.engine.driver import Driver
-from shared.engine.drivers import loader_for_run, with_retries
+from shared.engine.drivers import driver_for_run, with_retries
 from shared.engine.jobs import run_jobs
 from shared.engine.lifecycle import concluded, log_ending
 from shared.engine.units import Problem, RunContext, Totals, Unit
@@ -54,34 +54,34 @@ class ArrivalLoad:
                 self._log(problems, None)
 
     def _load(self, deadline: float) -> list[Problem]:
-        loader = self._with_retries(lambda: loader_for_run(self._workspace, self._name, self._context))
+        driver = self._with_retries(lambda: driver_for_run(self._workspace, self._name, self._context))
         # Any path in a latest folder stands for all of it, so such a plan cannot be shared out.
         divisible = getattr(self._workspace.pipeline(self._name).source, "latest_folder", None) is None
-        units = self._plan_past_faults(loader) if divisible else self._plan(loader, self._paths)
+        units = self._plan_past_faults(driver) if divisible else self._plan(driver, self._paths)
         if not units:
             return []
-        if divisible and len(units) > 2 and loader.parallel > 1:
+        if divisible and len(units) > 2 and driver.parallel > 1:
             units = self._keep(units, len(units) // 2)
         for index, unit in enumerate(units):
             if divisible and index and time.monotonic() > deadline:
                 self._keep(units, index)
                 break
-            for outcome in run_jobs(self._workspace, loader, unit, self._context, _PATIENCE):
+            for outcome in run_jobs(self._workspace, driver, unit, self._context, _PATIENCE):
                 self._totals += outcome.totals
-        problems = self._with_retries(lambda: loader.finish(self._context))
+        problems = self._with_retries(lambda: driver.finish(self._context))
         with suppress(LakeloadError):  # it also counts a commit whose answer was lost
-            self._totals = loader.totals(self._run.id)
+            self._totals = driver.totals(self._run.id)
         return [problem for problem in problems if problem.path in self._paths]
 
-    def _plan(self, loader: Driver, paths: Sequence[str]) -> list[Unit]:
-        return self._with_retries(lambda: loader.plan_paths(paths))
+    def _plan(self, driver: Driver, paths: Sequence[str]) -> list[Unit]:
+        return self._with_retries(lambda: driver.plan_paths(paths))
 
-    def _plan_past_faults(self, loader: Driver) -> list[Unit]:
+    def _plan_past_faults(self, driver: Driver) -> list[Unit]:
         """A file that cannot be looked up, as in a folder that an ACL forbids, takes no other with it."""
 
         def is_refused(path: str) -> bool:
             try:
-                self._plan(loader, [path])
+                self._plan(driver, [path])
             except TransientError:
                 raise
             except LakeloadError:
@@ -89,7 +89,7 @@ class ArrivalLoad:
             return False
 
         try:
-            return self._plan(loader, self._paths)
+            return self._plan(driver, self._paths)
         except TransientError:
             raise
         except LakeloadError as error:
@@ -98,7 +98,7 @@ class ArrivalLoad:
             if not (others := [path for path in self._paths if path not in refused]):
                 raise
             self._give_up(refused, error)
-        return self._plan(loader, others)
+        return self._plan(driver, others)
 
     def _keep(self, units: list[Unit], count: int) -> list[Unit]:
         self._pass_on([file.path for unit in units[count:] for file in files_of(unit)])

@@ -13,7 +13,7 @@ from shared.config.settings import resolve_settings
 from shared.config.timezones import zone
 from shared.config.until import Condition, Endpoint
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for_run, with_retries
+from shared.engine.drivers import driver_for_run, with_retries
 from shared.engine.units import RunContext
 from shared.engine.workspace import Workspace
 lazy from shared.common.http_client import call
@@ -46,7 +46,7 @@ def holds(workspace: Workspace, name: str, condition: Condition, began: datetime
             return says_yes(workspace, connection, condition.query)
         look = RunContext("poll", utc_now(), dry_run=True)
         return bool(
-            with_retries(workspace, lambda: loader_for_run(workspace, name, look).plan(look), patience=0)
+            with_retries(workspace, lambda: driver_for_run(workspace, name, look).plan(look), patience=0)
         )
     finally:
         # A wait holds no connection. Those of other pipelines in this process are left open.

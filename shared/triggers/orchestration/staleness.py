@@ -5,7 +5,7 @@ from shared.config.file_source import FileSource
 from shared.config.pipelines import Pipeline
 from shared.config.sequences import Step
 from shared.control.runs import Run, RunStatus
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.workspace import Workspace
 
 
@@ -24,7 +24,7 @@ def changed_data(workspace: Workspace, run: Run, *, ran_before: bool) -> bool:
     if run.rows or run.files or run.status is RunStatus.SUCCEEDED:
         return bool(run.rows or run.files)
     try:  # its worker may have stopped before it could log what it had committed
-        totals = loader_for(workspace, run.name).totals(run.id)
+        totals = driver_for(workspace, run.name).totals(run.id)
     except LakeloadError:
         return True
     return bool(totals.rows or totals.files)

@@ -60,10 +60,10 @@ def crash(monkeypatch):
             raise Crash
 
         context = RunContext("crashed", utc_now(), by_hand=True)
-        units = site.loader.plan(context)
+        units = site.driver.plan(context)
         with monkeypatch.context() as patch, pytest.raises(Crash):
             patch.setattr(owner, method, dying)
             for unit in units:
-                site.loader.load(unit, context)
+                site.driver.load(unit, context)
 
     return run

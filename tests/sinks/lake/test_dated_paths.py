@@ -66,10 +66,10 @@ def test_a_full_listing_counts_only_if_its_run_ends(local, monkeypatch):
     for day in (1, 2):
         local.write(f"orders/2020/01/0{day}/a.csv", f"id\n{day}\n")
     local.configure(source={**SOURCE, "max_files": 1}, max_parallel=1)
-    load = local.loader.load
+    load = local.driver.load
     with monkeypatch.context() as patch:
         patch.setattr(
-            local.loader, "load", lambda unit, run: 1 / 0 if "/02/" in unit.description else load(unit, run)
+            local.driver, "load", lambda unit, run: 1 / 0 if "/02/" in unit.description else load(unit, run)
         )
         assert local.triggered().status == "failed"
     assert (local.triggered().rows, local.rows()) == (1, [(1,), (2,)])

@@ -26,7 +26,7 @@ def test_a_file_with_an_old_date_is_copied_but_start_from_applies_once(local):
     assert local.load() == (0, 0)
     local.write("in/late.csv", "2", "2001-01-01")
     assert local.load() == (1, 0)
-    assert (local.output(), local.loader.ledger.entries(["in/old.csv"])["in/old.csv"].status) == (
+    assert (local.output(), local.driver.ledger.entries(["in/old.csv"])["in/old.csv"].status) == (
         {"out/late.csv": b"2"},
         "skipped",
     )
@@ -99,9 +99,9 @@ def test_the_latest_folder_is_copied_over_the_one_before(site):
 def test_events_copy_a_file_once_and_a_reset_copies_it_again(site):
     site.write("in/a.csv", "1")
     site.copy()
-    (unit,) = site.loader.plan_paths(["in/a.csv", "in/gone.csv", "other/a.csv"])
-    assert [site.loader.load(unit, RunContext("event", utc_now())).totals.files for _ in "12"] == [1, 0]
-    site.loader.ledger.reset(site.loader.ledger.mark())
+    (unit,) = site.driver.plan_paths(["in/a.csv", "in/gone.csv", "other/a.csv"])
+    assert [site.driver.load(unit, RunContext("event", utc_now())).totals.files for _ in "12"] == [1, 0]
+    site.driver.ledger.reset(site.driver.ledger.mark())
     assert (site.load(), site.output()) == ((1, 0), {"out/a.csv": b"1"})
 
 

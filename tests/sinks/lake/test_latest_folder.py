@@ -14,8 +14,8 @@ def configure(site, mode="replace", **source):
 
 
 def event(site, *paths):
-    for unit in site.loader.plan_paths(paths):
-        site.loader.load(unit, RunContext("event", datetime.now(UTC)))
+    for unit in site.driver.plan_paths(paths):
+        site.driver.load(unit, RunContext("event", datetime.now(UTC)))
 
 
 @pytest.mark.parametrize(

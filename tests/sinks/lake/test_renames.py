@@ -9,8 +9,8 @@ from shared.sinks.lake.file_load import FileJob
 
 
 def on_event(site, path):
-    for unit in site.loader.plan_paths([path]):
-        with_retries(site.workspace, lambda unit=unit: site.loader.load(unit, RunContext("event", utc_now())))
+    for unit in site.driver.plan_paths([path]):
+        with_retries(site.workspace, lambda unit=unit: site.driver.load(unit, RunContext("event", utc_now())))
 
 
 def test_a_file_that_is_renamed_and_converted_under_a_slow_worker_is_written_once(local, monkeypatch):

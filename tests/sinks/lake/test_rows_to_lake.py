@@ -152,7 +152,7 @@ def test_of_two_workers_with_one_job_only_one_publishes(site, monkeypatch):
     monkeypatch.setattr(Outbox, "commit", overtaken)
     run = RunContext("slow", utc_now())
     with pytest.raises(LostRace):
-        site.loader.load(*site.loader.plan(run), run)
+        site.driver.load(*site.driver.plan(run), run)
     assert site.written() == [[(1, None), (2, None)]]
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for, with_retries
+from shared.engine.drivers import driver_for, with_retries
 from shared.engine.units import RunContext
 from shared.engine.workspace import Workspace
 from shared.formats import json_records
@@ -67,10 +67,10 @@ def test_two_instances_meet_one_new_column_at_once(project):
 
     def instance(number):
         workspace = Workspace.open(project.config_path)
-        loader = loader_for(workspace, "orders")
-        (unit,) = loader.plan_paths([f"{number}.csv"])
+        driver = driver_for(workspace, "orders")
+        (unit,) = driver.plan_paths([f"{number}.csv"])
         together.wait()
-        with_retries(workspace, lambda: loader.load(unit, RunContext(f"run{number}", utc_now())))
+        with_retries(workspace, lambda: driver.load(unit, RunContext(f"run{number}", utc_now())))
         workspace.close()
 
     for number, qty in enumerate(["1", "2.5", "3.25"], 1):

@@ -4,7 +4,7 @@ import pytest
 
 from shared.common.errors import ConfigError, LostRace
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.units import RunContext
 from shared.sinks.table.files.snapshot import Snapshot
 
@@ -145,7 +145,9 @@ def test_no_file_or_only_an_empty_one_keeps_the_old_rows(snapshot):
 
 def test_an_older_snapshot_never_overwrites_a_newer_one(snapshot):
     snapshot.delete("3.csv")
-    older = Snapshot(loader_for(snapshot.workspace, "orders").route, RunContext("slow", utc_now()))
+    older = Snapshot(
+        driver_for(snapshot.workspace, "orders").target.file_pipeline, RunContext("slow", utc_now())
+    )
     snapshot.write("4.csv", "id\n4\n")
     snapshot.load()
     with pytest.raises(LostRace):

@@ -8,7 +8,7 @@ import pytest
 
 from shared.common.errors import ConfigError, TransientError
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for, with_retries
+from shared.engine.drivers import driver_for, with_retries
 from shared.engine.runner import dry_run, finish, plan
 from shared.engine.units import RunContext
 from shared.engine.workspace import Workspace
@@ -21,7 +21,7 @@ CALLS = "CREATE TABLE calls (seen int)"
 def load_without_finishing(project):
     run = RunContext("crashed", utc_now())
     for unit in plan(project.workspace, "orders", run):
-        loader_for(project.workspace, "orders").load(unit, run)
+        driver_for(project.workspace, "orders").load(unit, run)
 
 
 def at_once(project, action):
@@ -166,7 +166,7 @@ def test_a_sql_step_runs_once_for_each_run_however_often_it_is_delivered(project
     step(project, "INSERT INTO calls SELECT COUNT(*) FROM calls")
     (unit,), run = dry_run(project.workspace, "refresh"), RunContext("first", utc_now())
     assert project.table("lakeload_commits") is None
-    at_once(project, lambda at: with_retries(at, lambda: loader_for(at, "refresh").load(unit, run)))
+    at_once(project, lambda at: with_retries(at, lambda: driver_for(at, "refresh").load(unit, run)))
     assert project.load("refresh") == (0, 0)
     assert project.rows("calls") == [(0,), (1,)]
 

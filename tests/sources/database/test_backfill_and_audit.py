@@ -16,12 +16,12 @@ def loaded(lite):
 
 def test_a_backfill_restores_missing_rows(loaded):
     loaded.sql("DELETE FROM orders WHERE id IN (2, 4)")
-    assert loaded.loader.backfill("2", "4", loaded.context()).rows == 3
+    assert loaded.driver.target.backfill(loaded.driver.source, "2", "4", loaded.context()).rows == 3
     assert (loaded.copied(), loaded.ids()) == (0, [1, 2, 3, 4, 5])
 
 
 def test_a_backfill_never_removes_rows_that_the_source_has_lost(loaded):
     loaded.change("DELETE FROM src WHERE id = 2")
     with pytest.raises(LakeloadError, match="it has 3 rows there, and the source only 2"):
-        loaded.loader.backfill("1", "3", loaded.context())
+        loaded.driver.target.backfill(loaded.driver.source, "1", "3", loaded.context())
     assert loaded.ids() == [1, 2, 3, 4, 5]

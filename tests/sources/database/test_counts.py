@@ -128,6 +128,6 @@ def test_rows_that_a_backfill_has_loaded_are_not_loaded_again(lite, next_day):
     lite.copy(cursor="at")
     lite.load()
     lite.insert((3, TEN))
-    lite.loader.backfill(TEN, TEN, lite.context())
+    lite.driver.target.backfill(lite.driver.source, TEN, TEN, lite.context())
     next_day()
     assert (lite.copied(), lite.ids()) == (0, [1, 2, 3])

@@ -46,7 +46,7 @@ def test_rows_that_share_a_value_outgrow_the_cap_and_the_state_stays_small(each)
     each.insert(*((id, NOON) for id in range(1000)), (1000, "2026-01-05 12:00:01"))
     each.copy(cursor="at", max_rows=100)
     assert (each.copied(), each.copied(), each.ids()) == (1001, 0, list(range(1001)))
-    assert len(json.dumps(each.loader.state())) < 15_000
+    assert len(json.dumps(each.driver.state())) < 15_000
 
 
 def test_start_from_applies_once_and_includes_its_value(each):

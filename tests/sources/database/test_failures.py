@@ -35,12 +35,12 @@ def test_a_reseeded_id_stops_an_append_until_it_is_told_where_to_go_on(lite, row
     lite.insert(*((id, 0) for id in range(1, rows + 1)))
     lite.copy(cursor="id", lookback="0s")
     lite.load()
-    before = lite.loader.state()
+    before = lite.driver.state()
     lite.change("DELETE FROM src")
     lite.insert((1, 1), (2, 1))
     message = lite.failure()
     assert "cursor id has gone backwards" in message
-    assert (lite.loader.state(), len(lite.ids())) == (before, rows)
+    assert (lite.driver.state(), len(lite.ids())) == (before, rows)
     follow(lite, message, "--set", VALUE="0")
     assert (lite.copied(), lite.rows()[:4]) == (2, [(1, 0), (1, 1), (2, 0), (2, 1)])
 
@@ -76,11 +76,11 @@ def test_of_two_workers_with_one_job_only_one_commits(lite):
     lite.copy(cursor="id")
     lite.load()
     lite.insert((2, NOON))
-    loader, seen, run = lite.loader, lite.loader.stream.read(), lite.context()
-    with loader.source.read(seen.state, loader.source.bound(run.until)) as part:
+    driver, seen, run = lite.driver, lite.driver.target.stream.read(), lite.context()
+    with driver.source.read(seen.state, driver.source.bound(run.until)) as part:
         assert lite.copied() == 1
         with pytest.raises(LostRace):
-            loader.commit(part, seen, run)
+            driver.target.commit(driver.source.relation, part, seen, run)
     assert lite.ids() == [1, 2]
 
 

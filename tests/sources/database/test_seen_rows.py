@@ -20,7 +20,7 @@ def stored_chunks(project):
     """How many there are, in either kind of sink."""
     if project.table("lakeload_tables"):
         return sum(name.startswith("seen rows") for (name,) in project.rows("lakeload_tables", ["name"]))
-    return len(list(project.workspace.store.scan(project.loader.memory.partition, "chunk.")))
+    return len(list(project.workspace.store.scan(project.driver.target.memory.partition, "chunk.")))
 
 
 @pytest.mark.parametrize(
@@ -91,11 +91,11 @@ def test_a_run_rewrites_only_the_chunks_that_change_and_a_reset_leaves_none(eith
     either.insert(*((id, NOON) for id in range(30_000)))
     either.copy(cursor="at")
     either.load()
-    state = either.loader.state()
-    assert (either.copied(), either.loader.state()) == (0, state)
+    state = either.driver.state()
+    assert (either.copied(), either.driver.state()) == (0, state)
     either.insert((30_000, NOON))
     assert either.copied() == 1
-    names = chunk_names(either.loader.state())
+    names = chunk_names(either.driver.state())
     assert (len(names - chunk_names(state)), stored_chunks(either)) == (1, len(names))
     assert len(names) > 2
     assert lakeload("state", "orders", "--reset", "--yes", project=either).code == 0
@@ -118,7 +118,7 @@ def test_a_lake_job_that_loses_its_race_leaves_no_chunk_and_takes_none(lite, mon
     lite.copy_to_lake(cursor="at")
     lite.load()
     lite.insert((2000, NOON))
-    outbox = type(lite.loader.outbox)
+    outbox = type(lite.driver.target.outbox)
 
     def after_a_rival(*arguments):
         monkeypatch.undo()
@@ -234,7 +234,7 @@ def with_format_1_state(project):
     project.insert(*((id, NOON) for id in range(0, 12_000, 2)), (1, None))
     project.copy(cursor="at")
     project.load()
-    project.loader.set_state(json.loads(Path(__file__).with_name("format_1_state.json").read_text()))
+    project.driver.target.set_state(json.loads(Path(__file__).with_name("format_1_state.json").read_text()))
     return [1, *range(0, 12_000, 2)]
 
 

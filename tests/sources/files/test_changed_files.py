@@ -3,7 +3,7 @@
 import pytest
 
 from shared.control.clock import utc_now
-from shared.engine.drivers import loader_for
+from shared.engine.drivers import driver_for
 from shared.engine.runner import plan
 from shared.engine.units import RunContext
 
@@ -143,7 +143,7 @@ def test_a_file_replaced_or_deleted_after_the_listing_loads_whole_or_not_at_all(
     project.write("a.csv", "id\n7\n8\n9\n")
     project.delete("b.csv")
     for unit in units:
-        loader_for(project.workspace, "orders").load(unit, run)
+        driver_for(project.workspace, "orders").load(unit, run)
     assert project.rows() == [(7,), (8,), (9,)]
     assert project.load() == (0, 0)
 

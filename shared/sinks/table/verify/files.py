@@ -23,14 +23,14 @@ from shared.verify.messages import FAULTS, NEEDS_DEEP, describe
 _FILES_WITH_LINES = 20  # finding lines means reading a file once more
 
 
-def check_files_in_table(route: FilePipeline, source: FileSide, audit: Audit) -> None:
+def check_files_in_table(file_pipeline: FilePipeline, source: FileSide, audit: Audit) -> None:
     """Count the rows of each file and, with `deep`, compare them."""
-    if route.sink.shape().table is None or route.stream.read() is None:
+    if file_pipeline.sink.shape().table is None or file_pipeline.stream.read() is None:
         return
-    sink, loads = TableSide(route.workspace, route.sink), loads_of(route)
+    sink, loads = TableSide(file_pipeline.workspace, file_pipeline.sink), loads_of(file_pipeline)
     is_counted = not sink.options.traits.merges
     if audit.deep:
-        _Values(route, source, sink, loads, audit).check()
+        _Values(file_pipeline, source, sink, loads, audit).check()
     elif not is_counted:
         audit.not_checked(f"the rows of {sink.label}: an upsert needs --deep")
     if not is_counted:
@@ -38,10 +38,10 @@ def check_files_in_table(route: FilePipeline, source: FileSide, audit: Audit) ->
     # Counts still speak for the files that cannot be read again.
     told = {(each.kind, path) for each in audit.discrepancies for path in (each.path, None)}
     told |= {(Fault.ROWS_EXTRA, path) for kind, path in told if kind is Fault.ROWS_DOUBLED}
-    for each in sorted(miscounts(route, sink, loads, audit), key=lambda each: each.path or ""):
+    for each in sorted(miscounts(file_pipeline, sink, loads, audit), key=lambda each: each.path or ""):
         if (each.kind, each.path) not in told and not (sink.removed and each.kind is Fault.ROWS_MISSING):
             audit.found(each.kind, each.path, each.message)
-    if sink.shape.has_file_column or route.path_column(sink.shape):
+    if sink.shape.has_file_column or file_pipeline.path_column(sink.shape):
         audit.checked.append(f"the number of rows of each loaded file, in {sink.label}")
     else:
         audit.checked.append(f"the number of rows in {sink.label}")
@@ -58,19 +58,19 @@ class _Values:
     """A row's mark is what ties it to a load: our file column, the user's {path} column, or nothing."""
 
     def __init__(
-        self, route: FilePipeline, source: FileSide, sink: TableSide, loads: list[Load], audit: Audit
+        self, file_pipeline: FilePipeline, source: FileSide, sink: TableSide, loads: list[Load], audit: Audit
     ) -> None:
-        self.route, self.source, self.sink, self.audit = route, source, sink, audit
+        self.file_pipeline, self.source, self.sink, self.audit = file_pipeline, source, sink, audit
         self.all_loads = [load for load in loads if load.rows]
-        self.upsert, self.files = sink.options.traits.merges, TypedFiles(route, source, sink.shape)
+        self.upsert, self.files = sink.options.traits.merges, TypedFiles(file_pipeline, source, sink.shape)
         self.loads = self.files.readable(self.all_loads)  # each one's origin is its place here, from 1
         self.by_id = self.upsert or sink.shape.has_file_column
         has_paths = not self.by_id and all(load.rows_path is not None for load in self.all_loads)
-        self.path_column = route.path_column(sink.shape) if has_paths else None
-        self.left_out = sink.unconfirmed(route.extras, audit) | sink.respelt(audit)
+        self.path_column = file_pipeline.path_column(sink.shape) if has_paths else None
+        self.left_out = sink.unconfirmed(file_pipeline.extras, audit) | sink.respelt(audit)
         if any(map(self.files.has_several_paths, self.loads)):
-            extras = route.reading("").extra_columns(sink.shape)
-            for name in from_path(route.extras) & extras.keys():
+            extras = file_pipeline.reading("").extra_columns(sink.shape)
+            for name in from_path(file_pipeline.extras) & extras.keys():
                 self._leave_out(extras[name].name, "a file has been loaded under several paths")
         self.failed: set[Load] = set()
         self.fed: set[frozenset[str]] = set()  # the sets of columns that the files fill
@@ -84,7 +84,7 @@ class _Values:
         while True:
             layout = self._layout()
             result = compare(layout, Rules(self.upsert, from_files=True), lambda: self._both(layout))  # noqa: B023
-            for name in self.route.reading("").unlike_null(self.sink.shape):
+            for name in self.file_pipeline.reading("").unlike_null(self.sink.shape):
                 if len({name in names for names in self.fed}) > 1:
                     self._leave_out(name, "some files lack it, and leave it to the table")
             # What the files have shown may call for another comparison, with other files or columns.
@@ -102,7 +102,7 @@ class _Values:
         # The user's own columns hold what the user likes, unless a file fills them.
         names = frozenset().union(*self.fed) - self.left_out - {FILE_COLUMN}
         if self.upsert:
-            key, order = self.route.evolution.key(shape), self.route.evolution.order_by(shape)
+            key, order = self.file_pipeline.evolution.key(shape), self.file_pipeline.evolution.order_by(shape)
         else:
             key, order = (self.sink.key if names.issuperset(self.sink.key) else ()), ()
         names |= {*key, *order, *[FILE_COLUMN] * (shape.has_file_column and not self.upsert)}
@@ -146,8 +146,12 @@ class _Values:
             yield rows.where(foreign, Role.FOREIGN)
 
     def _marked(self, layout: Layout, mark: str | None) -> Iterator[pa.RecordBatch]:
-        sink, database = self.sink, self.route.database
-        keys = Merge(self.route.sink, self.route.evolution, sink.shape).keys_table if self.upsert else None
+        sink, database = self.sink, self.file_pipeline.database
+        keys = (
+            Merge(self.file_pipeline.sink, self.file_pipeline.evolution, sink.shape).keys_table
+            if self.upsert
+            else None
+        )
         if keys is None:
             return sink.batches(dict.fromkeys([*layout.columns, *filter(None, [mark])]))
         join = f"LEFT JOIN {database.quote(keys.name)} k ON {database.same_key(layout.key, 'k', 't')}"
@@ -173,7 +177,9 @@ class _Values:
             fix = f"; `lakeload backfill {audit.name} --path PATH` loads it again" if mends else ""
             audit.found(FAULTS[mismatch], load.path if load else None, message + sink.cause + fix)
         ours = [
-            each for each in unread if each not in self.failed and self.route.discovery.matches(each.path)
+            each
+            for each in unread
+            if each not in self.failed and self.file_pipeline.discovery.matches(each.path)
         ]
         self.source.note_unread([load.path for load in ours])
         if None in unread_marks and len(ours) < len(unread) and result.of(Mismatch.EXTRA).count:

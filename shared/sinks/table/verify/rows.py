@@ -1,7 +1,6 @@
 """Compares a table with the database that its rows came from."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from shared.common.errors import BadData

@@ -50,11 +50,11 @@ class _ExtrasAsLoaded(Extras):
 class TypedFiles:
     """Gives the rows that each load should have written."""
 
-    def __init__(self, route: FilePipeline, source: FileSide, shape: TableSchema) -> None:
-        self._route, self._source, self._shape = route, source, shape
+    def __init__(self, file_pipeline: FilePipeline, source: FileSide, shape: TableSchema) -> None:
+        self._route, self._source, self._shape = file_pipeline, source, shape
         # Whatever was skipped then is skipped again, though the options may have changed since.
-        lenient = route.source.model_copy(update={"bad_rows": "skip"})
-        self._reading = replace(route.reading(BY_HAND), source=lenient)
+        lenient = file_pipeline.source.model_copy(update={"bad_rows": "skip"})
+        self._reading = replace(file_pipeline.reading(BY_HAND), source=lenient)
         self._paths: dict[int | None, set[str]] = defaultdict(set)  # under which each was loaded
         self._precedence: dict[int | None, bytes] = {}
         self._has_rejects: set[int | None] = set()
