@@ -9,13 +9,14 @@ from shared.engine.proposals import listing, proposal_between_runs
 from shared.engine.workspace import Workspace
 from shared.operations.arguments import pipeline_names
 from shared.sinks.provenance.origin import Origin, origin_of
+from shared.sinks.provenance.questions import question
 
 
 def _stopped(workspace: Workspace, name: str) -> dict[str, Origin]:
     """A sequence stands for those of its datasets that are stopped."""
     names = [each for each in pipeline_names(workspace, [name]) if hasattr(workspace.runnable(each), "sink")]
     origins = {each: origin_of(workspace, each) for each in names}
-    stopped = {each: it for each, it in origins.items() if it.is_new() and it.first_load().question()}
+    stopped = {each: it for each, it in origins.items() if it.is_new() and question(it.first_load())}
     if not stopped:
         raise ConfigError(f"{name} is not stopped by rows in its sink; `lakeload run {name}` loads it")
     return stopped
@@ -31,7 +32,7 @@ def carry_over(workspace: Workspace, name: str, code: str | None = None) -> Prop
             it for it in first.candidates if first.can_continue(it) and code in (None, first.code_of(it))
         ]
         if len(usable) != 1:
-            raise ConfigError(f"There is no one earlier state for {each} to take. {first.question()}")
+            raise ConfigError(f"There is no one earlier state for {each} to take. {question(first)}")
         effects.append(f"  {each}: {usable[0].description}")
         changes.append(partial(origin.carry_over, usable[0], shared=first.is_owned(usable[0])))
     effects.insert(0, "Go on from the earlier ledger or watermark, so that what it has loaded stays loaded:")

@@ -1,23 +1,18 @@
-"""Works out whose rows a sink holds before a pipeline first loads it, and what to ask the user."""
+"""Works out whose rows a sink holds before a pipeline first loads it."""
 
 import string
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
+from typing import Protocol
 
 from shared.common.errors import ConfigError
 from shared.common.identifiers import number_hash
-from shared.config.conflicts import replace_conflict
 from shared.config.date_formats import FIELD
 from shared.config.file_source import FileSource
 from shared.config.lake_sink import LakeSink
-from shared.config.timezones import moment_in, zone
 from shared.engine.table_sets import dataset_pipeline, table_sets
-from shared.sinks.provenance.questions import about_earlier_streams, about_other_rows
-from shared.sinks.provenance.registry import Progress, Registry, StreamRecord, Use
-lazy from shared.sinks.provenance.origin import Origin
-lazy from shared.sources.database.cursors import Cursor
+from shared.sinks.provenance.registry import Registry, StreamRecord, Use
 lazy from shared.sources.files.discovery import discover
 
 
@@ -27,10 +22,20 @@ def _letters(count: int, *parts: object) -> str:
     return "".join(string.ascii_lowercase[number // 26**place % 26] for place in range(count))
 
 
+class _Origin(Protocol):
+    """Tells of another pipeline's stream."""
+
+    registry: Registry
+
+    def record(self) -> StreamRecord | None: ...
+
+    def is_new(self) -> bool: ...
+
+
 class FirstLoad:
     """One look at the sink. Nothing is written."""
 
-    def __init__(self, registry: Registry, origin_of: Callable[[str], Origin]) -> None:
+    def __init__(self, registry: Registry, origin_of: Callable[[str], _Origin]) -> None:
         self.registry, self._origin_of = registry, origin_of
         self.workspace, self.name, self.own = registry.workspace, registry.name, registry.own
         self.source, self.sink = registry.pipeline.source, registry.pipeline.sink
@@ -109,8 +114,8 @@ class FirstLoad:
         return not record.ledger_schema and record.stream in self._owners
 
     @cached_property
-    def _rivals(self) -> list[str]:
-        """The other configured pipelines that have loaded this sink."""
+    def rivals(self) -> list[str]:
+        """List the other configured pipelines that have loaded this sink."""
         names = (name for owners in self._owners.values() for name in owners)
         return [name for name in names if self._origin_of(name).registry.own.place == self.own.place]
 
@@ -124,10 +129,11 @@ class FirstLoad:
         return any(not any(other.matches(path) for other in theirs) for path in paths)
 
     @cached_property
-    def _has_other_rows(self) -> bool:
+    def has_other_rows(self) -> bool:
+        """Tell whether the sink holds rows that no configured or answered stream has loaded."""
         here = (each for each in self._records if each.place == self.own.place)
         known = {it.stream: it for it in here if self.is_owned(it) or it.use is Use.ANSWERED}
-        for name in self._rivals:
+        for name in self.rivals:
             if found := self._origin_of(name).record():
                 known[found.stream] = found
         return self.registry.has_other_rows(list(known.values()))
@@ -135,7 +141,7 @@ class FirstLoad:
     @cached_property
     def candidates(self) -> list[StreamRecord]:
         """The earlier streams that this pipeline may be an edit of."""
-        if not self._is_at_risk or not self.registry.has_rows():
+        if not self.is_at_risk or not self.registry.has_rows():
             return []
         here = [it for it in self._records if it.place == self.own.place and it.use is Use.ACTIVE]
         found = [it for it in here if (self._has_our_files if self.is_owned(it) else self._has_begun)(it)]
@@ -143,7 +149,7 @@ class FirstLoad:
             return found
         renamed = [it for it in self._records if it.source == self.own.source and not self.is_owned(it)]
         elsewhere = [it for it in self.registry.records_elsewhere() if it.use is Use.ACTIVE]
-        if not self._has_other_rows:  # counts cannot show our rows once a neighbour has been carried over
+        if not self.has_other_rows:  # counts cannot show our rows once a neighbour has been carried over
             former = self.registry.former_places()
             renamed = [each for each in renamed if each.place in former]
             elsewhere = [each for each in elsewhere if each.source == self.own.source]
@@ -166,8 +172,8 @@ class FirstLoad:
         return bool(progress.rows or progress.state)
 
     @property
-    def _is_at_risk(self) -> bool:
-        """Whether loading the source again could change what the sink holds."""
+    def is_at_risk(self) -> bool:
+        """Tell whether loading the source again could change what the sink holds."""
         source, sink = self.source, self.sink
         if not isinstance(source, FileSource):
             return sink.traits.adds and bool(source.cursor or source.is_dated)
@@ -177,8 +183,9 @@ class FirstLoad:
         return sink.traits.adds or (sink.traits.merges and not getattr(sink, "order_by", ()))
 
     @property
-    def _minds_other_rows(self) -> bool:
-        """An upsert merges with them, and a file that would take another's name in a lake is set aside."""
+    def minds_other_rows(self) -> bool:
+        """Tell whether rows that came by other means could be doubled."""
+        # An upsert merges with them, and a file that would take another's name in a lake is set aside.
         if isinstance(self.sink, LakeSink) and self.reads_files:
             return FIELD.search(self.sink.path) is not None
         return self.sink.traits.adds
@@ -218,38 +225,5 @@ class FirstLoad:
 
     @property
     def says_unrelated(self) -> bool:
+        """Tell whether `unrelated_rows` answers for this edit."""
         return self.code in self.sink.unrelated_rows
-
-    def question(self) -> str | None:
-        """Word why the load must not begin, if it must not."""
-        for name in self._rivals:
-            if self.sink.traits.replaces or self.workspace.pipeline(name).sink.traits.replaces:
-                pair = (self.name, name) if self.sink.traits.replaces else (name, self.name)
-                raise ConfigError(replace_conflict(*pair))
-        if self.says_unrelated or not self._is_at_risk or self.inherited():
-            return None
-        if self.candidates:
-            is_after = all(self._starts_after(self.registry.progress(each)) for each in self.candidates)
-            return None if is_after else about_earlier_streams(self)
-        if not self._minds_other_rows or not self._has_other_rows:
-            return None
-        is_cut_over = self.registry.is_cut_over(alone=not self._rivals)
-        if self.source.start_from and is_cut_over:
-            return None
-        return about_other_rows(self, is_cut_over=is_cut_over)
-
-    def _starts_after(self, progress: Progress) -> bool:
-        """Whether `start_from` lies beyond all that an earlier stream loaded."""
-        start, state = self.source.start_from, progress.state or {}
-        timezone = zone(self.registry.pipeline.timezone)
-        if isinstance(start, datetime):
-            return bool(
-                progress.last_load and start.replace(tzinfo=start.tzinfo or timezone) >= progress.last_load
-            )
-        with suppress(ConfigError):  # the cursor was of another kind
-            if start and (watermark := state.get("watermark")):
-                cursor = Cursor.like("", watermark, timezone)
-                return cursor.parse(start) > cursor.parse(watermark)
-            if start and (end := state.get("end")):
-                return moment_in(start, timezone) >= datetime.fromisoformat(end)
-        return False

@@ -10,6 +10,7 @@ from shared.engine.drivers import sink_class
 from shared.engine.workspace import Workspace
 from shared.sinks.provenance.registry import Registry, StreamRecord, Use
 lazy from shared.sinks.provenance.first_load import FirstLoad
+lazy from shared.sinks.provenance.questions import question
 
 
 class Origin:
@@ -52,8 +53,8 @@ class Origin:
 
     def check(self) -> None:
         """Raise what would stop the next run. Nothing is written."""
-        if self.is_new() and (question := self.first_load().question()):
-            raise ValueFreeError(question)
+        if self.is_new() and (stop := question(self.first_load())):
+            raise ValueFreeError(stop)
 
     def settle(self, *, by_hand: bool = False) -> None:
         """Record the stream before its first load, or raise the question that the user must answer.
@@ -65,9 +66,9 @@ class Origin:
         if self.record() and self._settled:
             return
         first = self.first_load()
-        if not by_hand and (question := first.question()):
+        if not by_hand and (stop := question(first)):
             if self.is_new():  # or else another worker has begun, and those rows are ours
-                raise ValueFreeError(question)
+                raise ValueFreeError(stop)
         elif self.is_new() and (carried := first.inherited()):
             self.carry_over(carried, shared=first.is_owned(carried))
         elif first.says_unrelated:

@@ -1,15 +1,56 @@
-"""Words why a first load has stopped, and each way to go on."""
+"""Decides whether a first load must stop, and words why, with each way to go on."""
 
+from contextlib import suppress
 from datetime import datetime
 
+from shared.common.errors import ConfigError
+from shared.config.conflicts import replace_conflict
 from shared.config.file_source import FileSource
-from shared.sinks.provenance.registry import StreamRecord
+from shared.config.timezones import moment_in, zone
+from shared.sinks.provenance.registry import Progress, StreamRecord
 lazy from shared.sinks.provenance.first_load import FirstLoad
+lazy from shared.sources.database.cursors import Cursor
 
 _LISTED = 5
 
 
-def about_earlier_streams(first: FirstLoad) -> str:
+def question(first: FirstLoad) -> str | None:
+    """Word why the load must not begin, if it must not."""
+    for name in first.rivals:
+        if first.sink.traits.replaces or first.workspace.pipeline(name).sink.traits.replaces:
+            pair = (first.name, name) if first.sink.traits.replaces else (name, first.name)
+            raise ConfigError(replace_conflict(*pair))
+    if first.says_unrelated or not first.is_at_risk or first.inherited():
+        return None
+    if first.candidates:
+        is_after = all(_starts_after(first, first.registry.progress(each)) for each in first.candidates)
+        return None if is_after else _about_earlier_streams(first)
+    if not first.minds_other_rows or not first.has_other_rows:
+        return None
+    is_cut_over = first.registry.is_cut_over(alone=not first.rivals)
+    if first.source.start_from and is_cut_over:
+        return None
+    return _about_other_rows(first, is_cut_over=is_cut_over)
+
+
+def _starts_after(first: FirstLoad, progress: Progress) -> bool:
+    """Whether `start_from` lies beyond all that an earlier stream loaded."""
+    start, state = first.source.start_from, progress.state or {}
+    timezone = zone(first.registry.pipeline.timezone)
+    if isinstance(start, datetime):
+        return bool(
+            progress.last_load and start.replace(tzinfo=start.tzinfo or timezone) >= progress.last_load
+        )
+    with suppress(ConfigError):  # the cursor was of another kind
+        if start and (watermark := state.get("watermark")):
+            cursor = Cursor.like("", watermark, timezone)
+            return cursor.parse(start) > cursor.parse(watermark)
+        if start and (end := state.get("end")):
+            return moment_in(start, timezone) >= datetime.fromisoformat(end)
+    return False
+
+
+def _about_earlier_streams(first: FirstLoad) -> str:
     """Word the stop of a pipeline that may be an edit of an earlier one."""
     name, candidates, registry = first.name, first.candidates, first.registry
     usable = list(filter(first.can_continue, candidates))
@@ -37,7 +78,7 @@ def about_earlier_streams(first: FirstLoad) -> str:
     )
 
 
-def about_other_rows(first: FirstLoad, *, is_cut_over: bool) -> str:
+def _about_other_rows(first: FirstLoad, *, is_cut_over: bool) -> str:
     """Word the stop of a pipeline whose sink has rows that no stream accounts for."""
     fix = _cut_over(first)
     if not isinstance(first.source, FileSource):

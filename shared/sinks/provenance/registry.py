@@ -15,6 +15,8 @@ lazy from shared.sources.database.relation import Relation
 
 
 class Use(StrEnum):
+    """Says whether a stream may be resumed."""
+
     ACTIVE = "active"
     ANSWERED = "answered"  # no pipeline has it, and the user has said what its rows mean
     VACANT = "vacant"  # the identity's stream has passed to another, and it starts afresh
@@ -22,6 +24,8 @@ class Use(StrEnum):
 
 @dataclass(frozen=True)
 class StreamRecord:
+    """Ties a pipeline, as it was configured, to its ledger or watermark."""
+
     identity: str  # a hash of the source, the sink, the `id` and any `members` or `sheet`
     stream: str  # the id of its ledger or watermark, which outlives an edit that is carried over
     whole: str  # the identity without `members` and `sheet`
@@ -37,12 +41,14 @@ class StreamRecord:
         return replace(self, stream=text_hash(self.identity, self.stream), use=Use.VACANT)
 
     def stored(self) -> dict[str, Any]:
+        """Give the fields that are saved."""
         return {
             name: value for name, value in vars(self).items() if name not in ("ledger_schema", "is_saved")
         }
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> Self:
+        """Build a record from its saved fields."""
         return replace(cls(**stored), use=Use(stored["use"]))
 
 

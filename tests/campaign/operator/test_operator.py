@@ -2,7 +2,7 @@
 
 import pytest
 
-from shared.sinks.provenance.first_load import FirstLoad
+from shared.sinks.provenance import origin
 from shared.sinks.shrink_guard import ShrinkGuard
 from tests.campaign.operator.history import run_history
 from tests.campaign.operator.scenarios import Scenario
@@ -30,7 +30,7 @@ def test_the_sink_equals_the_model_after_each_change(scenario, tmp_path):
 
 
 def test_it_catches_an_edited_query_that_loads_its_rows_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(FirstLoad, "question", lambda self: None)
+    monkeypatch.setattr(origin, "question", lambda first: None)
     outcome = run_history(Scenario("stamp", "lake", "append"), SEED, 1, tmp_path, only="edit the query")
     (finding,) = outcome.findings
     assert "the sink is wrong" in finding and "extra" in finding
