@@ -23,6 +23,8 @@ Share = Annotated[
 
 
 class SinkOptions(Model):
+    """Holds the options that every sink has."""
+
     connection: str
     mode: str = "append"
     max_shrink: Share = 0.5

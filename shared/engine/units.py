@@ -11,7 +11,7 @@ ACCEPTED = "accepted"  # in the details of a run by `lakeload accept`
 
 @dataclass(frozen=True)
 class Unit:
-    """A share of a run that any process can load, any number of times. `asdict` gives its JSON."""
+    """Describes a share of a run that any process can load, any number of times, as JSON."""
 
     description: str
     work: dict[str, Any]
@@ -19,6 +19,8 @@ class Unit:
 
 @dataclass(frozen=True)
 class Totals:
+    """Counts the files, rows and bad rows of some commits."""
+
     files: int = 0
     rows: int = 0
     bad_rows: int = 0
@@ -29,7 +31,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one job committed."""
+    """Holds what one job committed."""
 
     totals: Totals = Totals()
     more: bool = False  # the job reached its cap, so the unit must be loaded again
@@ -37,14 +39,14 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that is set aside until it, or the configuration, changes."""
+    """Names something that is set aside until it, or the configuration, changes."""
 
     path: str
     reason: str
 
 
 class IdempotencyKey(NamedTuple):
-    """Work that must be done once, though several runs may try. A sink records it with its commit."""
+    """Identifies work to be done once, though several runs may try. It commits with the rows."""
 
     owner: str  # a sequence's name, or nothing for a run by itself
     id: str
@@ -52,6 +54,8 @@ class IdempotencyKey(NamedTuple):
 
 @dataclass(frozen=True)
 class RunContext:
+    """Tells a driver which run it works for, and whether to go on."""
+
     run_id: str
     until: datetime  # the trigger time, where the window ends
     dry_run: bool = False  # `plan` must write nothing
@@ -68,10 +72,11 @@ class RunContext:
 
     @property
     def idempotency_key(self) -> IdempotencyKey:
+        """Give the key of the sequence's step, or else of this run."""
         return IdempotencyKey(*self.step_key or ("", self.run_id))
 
     def watching[T](self, items: Iterable[T]) -> Iterator[T]:
-        """The same items, with a check before each."""
+        """Yield the same items, with a check for a cancel before each."""
         for item in items:
             self.check()
             yield item

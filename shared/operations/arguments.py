@@ -17,7 +17,7 @@ lazy from shared.sources.files.ledger import FileLedger
 
 
 def pipeline_names(workspace: Workspace, names: Sequence[str] = (), *, tables: bool = True) -> list[str]:
-    """A sequence stands for its pipelines, and a set of tables for those that its source has now.
+    """List the pipelines that names stand for. A set stands for the tables that it has now.
 
     Without `tables`, the sets are left out, and nothing is contacted.
     """

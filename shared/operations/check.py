@@ -32,6 +32,8 @@ from shared.triggers.queues import queue_depth
 
 
 class Level(StrEnum):
+    """Grades a finding."""
+
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
@@ -40,17 +42,20 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """Holds the result of one check."""
+
     subject: str
     level: Level
     message: str
 
     @property
     def is_fault(self) -> bool:
+        """Tell whether runs would fail."""
         return self.level in (Level.FAILED, Level.MISCONFIGURED)
 
 
 def check(workspace: Workspace) -> list[Finding]:
-    """What depends on a connection that failed is left out."""
+    """Try all that runs need. What depends on a connection that failed is left out."""
     config = workspace.config
     findings = [Finding("configuration", Level.OK, "it is valid")]
     working = set()
@@ -77,6 +82,7 @@ def check(workspace: Workspace) -> list[Finding]:
 
 
 def finding_of(subject: str, attempt: Callable[[], str]) -> Finding:
+    """Make one attempt, and turn its result or its error into a finding."""
     try:
         return Finding(subject, Level.OK, attempt())
     except Exception as error:

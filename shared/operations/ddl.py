@@ -17,13 +17,15 @@ from shared.sinks.table.permissions import own_table_rights
 
 @dataclass(frozen=True)
 class Provision:
+    """Holds the script for one database."""
+
     connection: str
     database: str
     lines: list[str]  # each a statement or a comment
 
 
 def provisions(workspace: Workspace, only: str | None = None, user: str | None = None) -> list[Provision]:
-    """It connects, to leave out the tables that are there. Nothing is changed."""
+    """Write the scripts. It connects, to leave out the tables that are there, and changes nothing."""
     databases = [name for name, each in workspace.config.connections.items() if each.database]
     if only is not None and only not in databases:
         raise ConfigError(f"There is no database connection {only!r}; there are: {', '.join(databases)}")

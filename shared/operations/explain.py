@@ -17,6 +17,8 @@ from shared.storage.base import LakeFile
 
 
 class Verdict(StrEnum):
+    """Names what became of a file."""
+
     LOADED = "loaded"
     WAITING = "waiting"
     SET_ASIDE = "set_aside"
@@ -28,6 +30,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Explanation:
+    """Tells what became of one file in one pipeline, and why."""
+
     pipeline: str | None  # for a path that none matches, the nearest
     path: str
     verdict: Verdict
@@ -41,7 +45,7 @@ class Explanation:
 
 
 def explain(workspace: Workspace, path: str) -> list[Explanation]:
-    """One for each pipeline that matches the path; if none does, one that names the nearest."""
+    """Explain a path for each pipeline that matches it or, if none does, for the nearest."""
     names = [name for name in workspace.config.loads if reads_files(workspace, name)]
     paths = {name: lake_path(workspace, name, path) for name in names}
     refusals = {name: discover(workspace, name).why_not(paths[name]) for name in names}

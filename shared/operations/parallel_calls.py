@@ -41,7 +41,7 @@ class ParallelCalls[K, T]:
                 self._answers[key].set_exception(error)
 
     def answers(self, seconds: float) -> dict[K, T | BaseException]:
-        """Each answer or error. Gives up on the rest once none has come for this long."""
+        """Gather each answer or error, and give up on the rest once none has come for this long."""
         pending = set(self._answers.values())
         while pending:
             done, pending = wait(pending, max(seconds, 0.05))

@@ -19,6 +19,8 @@ MOST_BAD_ROWS = 10
 
 @dataclass
 class Preview:
+    """Holds how a file would be read."""
+
     dialect: dict[str, str]
     types: dict[str, str] = field(default_factory=dict)  # by the column's name, in the file's order
     rows: list[list[str | None]] = field(default_factory=list)  # the first good ones; text keeps them exact

@@ -14,6 +14,7 @@ _LONGEST_ANSWER = 230  # seconds, after which Azure ends a request
 
 
 def check_app(url: str) -> list[Finding]:
+    """Ask a deployed app to check itself, and give its findings."""
     parts, key = urlsplit(url), os.environ.get(KEY_SETTING, "").strip()
     keep_secret(key)
     is_local = parts.hostname in LOOPBACK

@@ -17,7 +17,7 @@ from shared.triggers.poison import drop_poison, list_poison, retry_poison
 
 
 def discard(workspace: Workspace, ids: Sequence[str] = ()) -> Proposal:
-    """Those with these ids, or all that are there now."""
+    """Propose to delete the poison messages with these ids, or all that are there now."""
     found = {each.id: each for each in list_poison(workspace)}
     if unknown := set(ids) - found.keys():
         raise ConfigError(f"There is no poison message {min(unknown)!r}; `lakeload status` lists them")
@@ -32,29 +32,33 @@ def discard(workspace: Workspace, ids: Sequence[str] = ()) -> Proposal:
 
 @dataclass(frozen=True)
 class Retried:
+    """Holds what a retry has set going again."""
+
     files: dict[str, list[str]]  # by pipeline, for those that have any
     messages: int = 0  # poison messages that are back on their queues
 
 
 def pause(workspace: Workspace, name: str) -> None:
-    """Its triggers start nothing until it is resumed. A run under way goes on."""
+    """Stop a pipeline's triggers until it is resumed. A run under way goes on."""
     workspace.startable(name)
     Pauses(workspace.store).pause(name)
 
 
 def resume(workspace: Workspace, name: str) -> None:
+    """Let a paused pipeline's or sequence's triggers start it again."""
     workspace.startable(name)
     Pauses(workspace.store).resume(name)
 
 
 def find_run(workspace: Workspace, run_id: str) -> Run:
+    """Find a run in the log, or raise."""
     if (run := workspace.runs.get(run_id)) is None:
         raise ConfigError(f"There is no run {run_id!r}; `lakeload runs` lists them")
     return run
 
 
 def cancel(workspace: Workspace, run_id: str) -> Run:
-    """The run stops before its next commit. One that has ended is returned as it is."""
+    """Stop a run before its next commit. One that has ended is returned as it is."""
     run = find_run(workspace, run_id)
     return run if run.status.is_final else driver.cancel(workspace, run_id)
 

@@ -35,7 +35,7 @@ _STORE, _QUEUES, _FOLDERS = "the run log", "the queues", "the dated folders"
 
 
 class Health(StrEnum):
-    """The first of these that applies."""
+    """Sums up a pipeline, by the first of these that applies."""
 
     FAILED = "failed"
     SET_ASIDE = "set_aside"
@@ -48,6 +48,8 @@ class Health(StrEnum):
 
 @dataclass(frozen=True)
 class SequenceProgress:
+    """Tells how far a sequence has come."""
+
     datasets: int
     done: int
     next: str | None  # the first dataset whose flag is raised
@@ -55,6 +57,8 @@ class SequenceProgress:
 
 @dataclass(frozen=True)
 class PipelineStatus:
+    """Tells how one pipeline or sequence is doing."""
+
     name: str
     health: Health
     paused: bool
@@ -71,6 +75,8 @@ class PipelineStatus:
 
 @dataclass(frozen=True)
 class Status:
+    """Holds all that `lakeload status` shows."""
+
     at: datetime
     pipelines: list[PipelineStatus]
     queues: dict[str, int] = field(default_factory=dict)  # messages in each; empty when embedded
@@ -80,6 +86,7 @@ class Status:
 
     @property
     def needs_attention(self) -> bool:
+        """Tell whether anything has failed, is set aside or is out of reach."""
         troubled = any(each.health in (Health.FAILED, Health.SET_ASIDE) for each in self.pipelines)
         return troubled or bool(self.poison_count or self.unreachable)
 
@@ -94,7 +101,7 @@ class _Log:
 
 
 def status(workspace: Workspace, names: Sequence[str] = (), *, patience: float = PATIENCE) -> Status:
-    """Of the named pipelines, or of all. Nothing is tried twice."""
+    """Gather the status of the named pipelines, or of all. Nothing is tried twice."""
     names = list(names or workspace.config.startable)
     by_connection: dict[str | None, dict[str, Callable[[], SinkStatus]]] = defaultdict(dict)
     sequences = [name for name in names if name in workspace.config.sequences]

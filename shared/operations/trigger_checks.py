@@ -20,6 +20,7 @@ _RUNS_SEARCHED = 200
 
 
 def check_triggers(workspace: Workspace) -> Iterator[Finding]:
+    """Test whether the deployed app's triggers fire."""
     attempts: dict[str, Callable[[Workspace], str]] = {"timer": _timer, "queue trigger": _queue}
     for name, pipeline in workspace.config.loads.items():
         if pipeline.on_arrival:

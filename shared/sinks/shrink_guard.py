@@ -11,6 +11,8 @@ ACCEPT_COMMAND = "lakeload accept"
 
 @dataclass(frozen=True)
 class ShrinkGuard:
+    """Holds one pipeline's replaces and corrections to its `max_shrink`."""
+
     pipeline: str
     max_shrink: float
 

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from itertools import batched
+from typing import override
 
 from shared.sinks.lake.outbox import Outbox, Record
 from shared.sources.database.chunks import SinkMemory, chunk_names
@@ -18,9 +19,11 @@ class LakeMemory(SinkMemory):
     def __init__(self, outbox: Outbox) -> None:
         self.outbox, self.store, self.partition = outbox, outbox.store, f"seen-{outbox.partition}"
 
+    @override
     def state(self) -> State | None:
         return (self.outbox.peek(CHECKPOINT) or {}).get("state")
 
+    @override
     def chunk(self, name: str) -> str | None:
         found = self.store.get(self.partition, _CHUNK + name)
         return found.value["data"] if found else None

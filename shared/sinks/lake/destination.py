@@ -21,6 +21,8 @@ from shared.storage.patterns import Pattern
 
 
 class Destination:
+    """Holds a lake sink's folder, its writer and its outbox."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.sink, LakeSink)
@@ -34,7 +36,7 @@ class Destination:
         self.outbox = Outbox(workspace.store, self.lake_writer, self.stream)
 
     def path(self, **times: datetime) -> str:
-        """A folder with its slash, or with mode: replace a file."""
+        """Fill in the dates of the sink's folder, with its slash, or of a replace's file."""
         return fill_dates(self.template, self.zone, **times)
 
 
@@ -59,6 +61,7 @@ class OwnOutput:
             )
 
     def __call__(self, path: str) -> bool:
+        """Tell whether the pipeline writes at this path."""
         return path.endswith(self._ending) and self._folder.match(self._source_root + path) is not None
 
 

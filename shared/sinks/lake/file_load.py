@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, override
 
 from shared.common.errors import BadData, FileChanged, FileUnavailable
 from shared.common.identifiers import text_hash
@@ -44,13 +44,16 @@ class FileJob(FileLoad):
         self.is_latest = self.discovery.source.latest_folder is not None
         self._drafts: list[Sealed] = []
 
+    @override
     def begin_pass(self) -> ChangeDetector:
         self.ledger = self.ledger.for_commit(self.run.run_id)
         return self._detector
 
+    @override
     def context(self) -> str:
         return self._detector.context
 
+    @override
     def write(self, loads: Sequence[Decided]) -> None:
         self.ledger.records.read_ahead(OUTPUT + self._name(change.file.path) for change, _ in loads)
         written: list[Change] = []
@@ -70,6 +73,7 @@ class FileJob(FileLoad):
                     totals += Totals(len(self._drafts) - count, change.row_count)
         self._commit(written, totals)
 
+    @override
     def commit_moves(self, moves: Sequence[list[Change]]) -> None:
         with self._drafting():
             for change in (pair[0] for pair in moves):

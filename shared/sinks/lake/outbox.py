@@ -33,7 +33,7 @@ _COMMITS_KEPT = timedelta(days=30)  # they serve only until their run has ended
 
 @dataclass(frozen=True)
 class Record:
-    """As it was read. A commit fails if it has changed since."""
+    """Holds a record as it was read. A commit fails if it has changed since."""
 
     key: str
     value: Value | None = None
@@ -41,32 +41,35 @@ class Record:
 
 
 class Outbox:
+    """Commits a stream's files together with its records."""
+
     def __init__(self, store: Store, lake_writer: LakeWriter, stream: str) -> None:
         self.store, self.lake_writer, self.partition = store, lake_writer, f"lake-{stream}"
 
     def peek(self, key: str) -> Value | None:
-        """The committed value. Nothing is written."""
+        """Read the committed value. Nothing is written."""
         found = self.store.get(self.partition, key)
         return found.value["value"] if found else None
 
     def peek_all(self, prefix: str) -> Iterator[tuple[str, Value]]:
+        """Yield the committed values whose keys have this prefix."""
         for found in self.store.scan(self.partition, prefix):
             if found.value["value"] is not None:
                 yield found.key, found.value["value"]
 
     def read(self, key: str, run_id: str) -> Record:
-        """The record, once any intent on it is settled."""
+        """Read a record, once any intent on it is settled."""
         while (found := self.store.get(self.partition, key)) and "intent" in found.value:
             if intent := self.store.get(self.partition, found.value["intent"]):
                 self._settle(intent, run_id)
         return Record(key, found.value["value"], found.version) if found else Record(key)
 
     def put(self, key: str, value: Value | None) -> None:
-        """Whatever was there. Only for a record that no commit changes."""
+        """Write over a record that no commit changes."""
         self.store.put(self.partition, key, {"value": value})
 
     def change(self, changes: Sequence[tuple[Record, Value | None]]) -> None:
-        """New values that no file goes with. Raises LostRace."""
+        """Store new values that no file goes with. Raises LostRace."""
         writes = [Write(record.key, {"value": value}, record.version) for record, value in changes]
         self.store.commit(self.partition, writes)
 
@@ -77,7 +80,7 @@ class Outbox:
         changes: Sequence[tuple[Record, Value | None]],
         totals: Totals,
     ) -> Totals:
-        """Raises LostRace if a record has changed or a draft is lost; nothing is committed then."""
+        """Publish files with their records, or raise LostRace if a record changed or a draft is lost."""
         if not files:
             if changes:
                 self.change(changes)
@@ -117,6 +120,7 @@ class Outbox:
         return sum((Totals(**each.value["totals"]) for each in commits), Totals())
 
     def tidy(self, run_id: str) -> None:
+        """Settle pending intents, and remove dead drafts and old counts."""
         self.recover(run_id)
         self.lake_writer.sweep()
         limit = utc_now() - _COMMITS_KEPT

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import override
 
 from shared.common.identifiers import text_hash
 from shared.config.date_formats import FIELD
@@ -21,6 +22,8 @@ _PARTITION = "lake-origins"
 
 
 class LakeRegistry(Registry):
+    """Answers for a lake sink."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         super().__init__(workspace, name)
         assert isinstance(self.pipeline.sink, LakeSink)
@@ -34,6 +37,7 @@ class LakeRegistry(Registry):
             whole, text_hash(self.lake.identity, undated), f"{self.source} to {self.label}"
         )
 
+    @override
     def get(self, identity: str) -> StreamRecord | None:
         if found := self.store.get(_PARTITION, identity):
             return StreamRecord.of(found.value)
@@ -41,6 +45,7 @@ class LakeRegistry(Registry):
             return replace(self.own, identity=identity, stream=identity, is_saved=False)
         return None
 
+    @override
     def records(self) -> list[StreamRecord]:
         saved = [StreamRecord.of(each.value) for each in self.store.scan(_PARTITION)]
         whole = self.get(self.own.whole)
@@ -50,15 +55,18 @@ class LakeRegistry(Registry):
         found = self.store.scan(f"lake-{record.stream}", prefix)
         return ((each.key.removeprefix(prefix), each.value["value"]) for each in found if each.value["value"])
 
+    @override
     def progress(self, record: StreamRecord) -> Progress:
         for _, checkpoint in self._values(record, "checkpoint"):
             return Progress(checkpoint["files"], None, checkpoint["state"] or {})
         loads = [file["at"] for _, file in self._values(record, FILE) if file.get("output")]
         return Progress(len(loads), datetime.fromisoformat(max(loads)) if loads else None, None)
 
+    @override
     def loaded_paths(self, record: StreamRecord) -> Iterable[str]:
         return (path for path, file in self._values(record, FILE) if file.get("output"))
 
+    @override
     def has_other_format(self, record: StreamRecord) -> bool:
         def ending(path: str) -> str:
             return posixpath.splitext(path)[1] if self.sink.format == "copy" else f".{self.sink.format}"
@@ -76,16 +84,20 @@ class LakeRegistry(Registry):
             file.path for file in self.lake.files(start) if fits.fullmatch(file.path) and is_data(file.path)
         )
 
+    @override
     def has_rows(self) -> bool:
         return any(self._outputs())
 
+    @override
     def has_other_rows(self, known: Sequence[StreamRecord]) -> bool:
         return not known and any(self._outputs())
 
+    @override
     def is_cut_over(self, *, alone: bool) -> bool:
         # A procedure needs a start_from in any case, so that says nothing.
         return not getattr(self.pipeline.source, "takes_last_value", False)
 
+    @override
     def save(self, records: Sequence[StreamRecord], carried: StreamRecord | None) -> None:
         if carried and carried.place != self.own.place:
             self._follow_moved_outputs(carried)

@@ -126,7 +126,7 @@ class _Job:
         return not self._files and self._open is not None and self._open.writer.size < self._sink.file_size
 
     def add(self, part: Part, state: State | None) -> bool:
-        """False if the part is left for the next job."""
+        """Write a part's rows, or give False if it is left for the next job."""
         path = self._destination.path(run_time=self._run.until, window_start=part.start, window_end=part.end)
         place = path, pa.schema([(column.name, arrow_type(column.type)) for column in part.columns])
         joins = self.rows > 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import override
 
 from shared.common.columns import Kind
 from shared.common.identifiers import text_hash
@@ -23,6 +24,7 @@ class TableMemory(SinkMemory):
     def __init__(self, sink: SinkTable) -> None:
         self.sink, self.stream, self.database = sink, sink.stream, sink.database
 
+    @override
     def state(self) -> State | None:
         seen = self.stream.read()
         return (seen and seen.state) or None
@@ -30,6 +32,7 @@ class TableMemory(SinkMemory):
     def _key(self, name: str) -> str:
         return text_hash(self.stream.id, "chunk", name)
 
+    @override
     def chunk(self, name: str) -> str | None:
         with self.database.transaction(read_only=True) as session:
             record = self.stream.own.read_record(session, self._key(name))
@@ -65,6 +68,7 @@ class TableMemory(SinkMemory):
             return bool(stream.own.select(session, STREAMS, others, [stream.table_key, stream.id]))
 
     @contextmanager
+    @override
     def copied_rows(
         self, cursor: Cursor, ranges: Ranges, nulls: bool
     ) -> Iterator[tuple[Cursor, Result] | None]:

@@ -27,6 +27,8 @@ _SHORT = ColumnType(Kind.TEXT, length=100)
 
 @dataclass(frozen=True)
 class Definition:
+    """Describes one of the lakeload_* tables."""
+
     name: str
     columns: Mapping[str, ColumnType]
     key: tuple[str, ...]
@@ -137,11 +139,12 @@ DEFINITIONS = (STREAMS, TABLES, COMMITS, FILES, HISTORY, REJECTS, FORMAT)
 
 
 def chunks[T](items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
-    """Pieces small enough for an IN list on every database."""
+    """Split items into pieces small enough for an IN list on every database."""
     return batched(items, size)
 
 
 def marks(items: Sequence[object]) -> str:
+    """Write one parameter mark for each item."""
     return ", ".join("?" * len(items))
 
 
@@ -153,6 +156,8 @@ def _storable(value: Any) -> Any:
 
 
 class OwnTables:
+    """Creates, reads and writes the lakeload_* tables of one database."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.schema = database.ledger_schema
@@ -174,7 +179,7 @@ class OwnTables:
 
     @cached_property
     def default_schema(self) -> str | None:
-        """Where a table goes whose name has no schema."""
+        """Find where a table goes whose name has no schema."""
         with self.database.transaction(read_only=True) as session:
             return session.default_schema()
 
@@ -183,22 +188,25 @@ class OwnTables:
         return self._tables[definition.name]
 
     def name(self, definition: Definition) -> str:
+        """Quote a table's full name."""
         return self.database.quote(self._tables[definition.name].name)
 
     def create_sql(self, definition: Definition) -> list[str]:
+        """Write the statements that create a table."""
         statements = self.database.create_table_sql(self._tables[definition.name], definition.indexes)
         if definition is FORMAT:
             statements.append(f"INSERT INTO {self.name(FORMAT)} (version) VALUES ({FORMAT_VERSION})")
         return statements
 
     def exist(self) -> bool:
-        """Whether they are there. Refuses a format that this release cannot read."""
+        """Tell whether they are there. Refuses a format that this release cannot read."""
         if not self._found:
             with self.database.transaction(read_only=True) as session:
                 self._found = self._has_format(session)
         return self._found
 
     def ensure(self) -> None:
+        """Create the tables that are missing."""
         if self.exist():
             return
         with self.database.transaction() as session:
@@ -241,6 +249,7 @@ class OwnTables:
     def update(
         self, session: Session, definition: Definition, values: Mapping[str, Any], **where: Any
     ) -> int:
+        """Set columns of the rows that have the given values, and count those rows."""
         changes = ", ".join(f"{name} = ?" for name in values)
         condition = " AND ".join(f"{name} = ?" for name in where)
         return session.execute(
@@ -251,7 +260,7 @@ class OwnTables:
     def select(
         self, session: Session, definition: Definition, condition: str, parameters: Sequence[Any]
     ) -> list[dict[str, Any]]:
-        """Whole rows; the condition may end in ORDER BY."""
+        """Read whole rows; the condition may end in ORDER BY."""
         names = list(definition.columns)
         sql = f"SELECT {', '.join(names)} FROM {self.name(definition)} WHERE {condition}"
         return [dict(zip(names, row, strict=True)) for row in session.query(sql, parameters)]

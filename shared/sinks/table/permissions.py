@@ -33,6 +33,7 @@ def _trying(database: Database, what: str) -> Iterator[Session]:
 
 
 def try_rights(database: Database, table: Table, rights: Sequence[str]) -> None:
+    """Raise unless this user has these rights on the table."""
     name = database.quote(table.name)
     writable = [each.name for each in table.columns if not each.generated and not each.identity]
     writable = writable or [table.columns[0].name]
@@ -49,6 +50,7 @@ def try_rights(database: Database, table: Table, rights: Sequence[str]) -> None:
 
 
 def try_creating(database: Database, schema: str | None, what: str) -> None:
+    """Raise unless this user may create a table in the schema."""
     name = TableName(f"lakeload_check_{secrets.token_hex(8)}", schema)
     with _trying(database, f"create {what}") as session:
         for statement in database.create_table_sql(Table(name, (Column("one", database.storable(INTEGER)),))):
@@ -57,11 +59,13 @@ def try_creating(database: Database, schema: str | None, what: str) -> None:
 
 
 def try_staging(database: Database) -> None:
+    """Raise unless this user may create a temporary table."""
     with _trying(database, "create the temporary tables that an upsert needs") as session:
         session.stage([Column("one", database.storable(INTEGER))], [])
 
 
 def try_own_tables(own: OwnTables) -> str:
+    """Try the lakeload_* tables, or creating them, and say what worked."""
     if not own.exist():
         try_creating(own.database, own.schema, "lakeload's own tables")
         return "lakeload's own tables can be created"
@@ -78,11 +82,12 @@ ALL_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
 
 def own_table_rights(definition: Definition) -> Sequence[str]:
+    """List the rights that loads need on one of the lakeload_* tables."""
     return ["SELECT"] if definition is FORMAT else ALL_RIGHTS
 
 
 def sink_rights(pipeline: Pipeline) -> list[str]:
-    """What its loads cannot do without."""
+    """List the rights that a pipeline's loads need on its table."""
     assert isinstance(pipeline.sink, TableSink)
     mode = pipeline.sink.traits
     replaces = getattr(pipeline.source, "on_overwrite", None) == "replace"

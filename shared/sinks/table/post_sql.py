@@ -13,7 +13,7 @@ from shared.sinks.table.streams import Stream
 
 @contextmanager
 def exclusive_transaction(own: OwnTables, stream: str, option: str) -> Iterator[tuple[Session, str]]:
-    """A transaction that has the stream's SQL to itself, and the full name of the table of commits.
+    """Begin a transaction alone on the stream's SQL, and name the table of commits.
 
     Write the record after the SQL: where that commits early, as MySQL's DDL does, it may still fail.
     """

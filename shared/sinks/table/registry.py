@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from typing import override
 
 from shared.common.identifiers import text_hash
 from shared.config.database_source import DatabaseSource
@@ -35,6 +36,8 @@ _RECORD = "a stream's origin"  # in the column `name`
 
 
 class TableRegistry(Registry):
+    """Answers for a table sink."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         super().__init__(workspace, name)
         assert isinstance(self.pipeline.sink, TableSink)
@@ -47,6 +50,7 @@ class TableRegistry(Registry):
         self.label = f"table {self.table}"
         self.location = f"{self.database.identity} {self.ledger.schema or self.ledger.default_schema}"
 
+    @override
     def get(self, identity: str) -> StreamRecord | None:
         if not self.ledger.exist():
             return None
@@ -55,6 +59,7 @@ class TableRegistry(Registry):
                 return StreamRecord.of(stored)
             return next(iter(self._unrecorded(session, self.ledger, "stream = ?", identity)), None)
 
+    @override
     def records(self) -> list[StreamRecord]:
         return self._records(self.ledger) if self.ledger.exist() else []
 
@@ -74,6 +79,7 @@ class TableRegistry(Registry):
             for id, place, description in session.query(select, [value])
         ]
 
+    @override
     def records_elsewhere(self) -> list[StreamRecord]:
         table = self._described()
         places = {self.own.place, table_key(table.name if table else self.table, self.ledger.default_schema)}
@@ -99,6 +105,7 @@ class TableRegistry(Registry):
         database.ledger_schema = schema
         return OwnTables(database)
 
+    @override
     def progress(self, record: StreamRecord) -> Progress:
         ledger, stream = self._ledger_in(record.ledger_schema), [record.stream]
         with self.database.transaction(read_only=True) as session:
@@ -112,6 +119,7 @@ class TableRegistry(Registry):
             int(rows or 0), last and datetime.fromisoformat(last), state if "format" in state else None
         )
 
+    @override
     def loaded_paths(self, record: StreamRecord) -> Iterable[str]:
         select = f"SELECT path FROM {self.ledger.name(FILES)} WHERE stream = ? AND row_count > 0"
         with self.database.transaction(read_only=True) as session:
@@ -121,12 +129,14 @@ class TableRegistry(Registry):
         with self.database.transaction(read_only=True) as session:
             return session.describe(self.table)
 
+    @override
     def has_rows(self) -> bool:
         with self.database.transaction(read_only=True) as session:
             table = session.describe(self.table)
             # A staging table is empty because post_sql has moved its rows on.
             return table is not None and (self.sink.post_sql is not None or session.holds(table.name))
 
+    @override
     def has_other_rows(self, known: Sequence[StreamRecord]) -> bool:
         if (table := self._described()) is None:
             return False
@@ -138,6 +148,7 @@ class TableRegistry(Registry):
             rows = session.query(select)[0][0]
         return rows > sum(self.progress(each).rows for each in known)
 
+    @override
     def is_cut_over(self, *, alone: bool) -> bool:
         source, table = self.pipeline.source, self._described()
         if not alone or table is None:
@@ -154,6 +165,7 @@ class TableRegistry(Registry):
             later, parameters = cursor.condition(self.database, span(cursor.parse(source.start_from)))
             return not session.holds(table.name, later, parameters)
 
+    @override
     def save(self, records: Sequence[StreamRecord], carried: StreamRecord | None) -> None:
         self.ledger.ensure()
         with self.database.transaction() as session:

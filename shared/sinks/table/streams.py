@@ -21,6 +21,8 @@ _LONGEST_RAW_TEXT = 10_000
 
 @dataclass(frozen=True)
 class StreamState:
+    """Holds a stream's state as it was read, for a compare-and-swap."""
+
     generation: int
     state: dict[str, Any]
     table_lost: bool = False  # the table was dropped, and another stream has made a new one
@@ -37,6 +39,8 @@ def _debt(sink: TableSink) -> int:
 
 
 class Stream:
+    """Reads and writes one pipeline's state, commits and rejects in its sink's database."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         pipeline = workspace.pipeline(name)
         assert isinstance(pipeline.sink, TableSink)
@@ -79,7 +83,7 @@ class Stream:
 
     @cached_property
     def keys_home(self) -> tuple[str, str | None]:
-        """The table key and schema of an upsert's table of keys, which stays put when the sink is renamed."""
+        """Find the table key and schema of an upsert's keys, which stay when the sink is renamed."""
         moved = None
         if self.own.exist():
             with self.database.transaction(read_only=True) as session:
@@ -87,7 +91,7 @@ class Stream:
         return (moved["table_key"], moved["schema"]) if moved else (self.table_key, self.own.schema)
 
     def read(self) -> StreamState | None:
-        """None before the first run."""
+        """Read the state, which is None before the first run."""
         if not self.own.exist():
             return None
         with self.database.transaction(read_only=True) as session:
@@ -107,19 +111,20 @@ class Stream:
             raise LostRace(f"another load moved {self.pipeline} on first")
 
     def record_commit(self, session: Session, run_id: str, totals: Totals, *, removed: bool = False) -> None:
-        """A commit is owed post_sql if it wrote rows, or `removed` some."""
+        """Count a commit. It is owed post_sql if it wrote rows, or `removed` some."""
         changed = totals.rows or removed or self.sink.traits.replaces
         counts = {"file_count": totals.files, "row_count": totals.rows, "bad_rows": totals.bad_rows}
         row = {"commit_id": new_id(), "stream": self.id, "run_id": run_id, "recorded_at": timestamp()}
         self.own.insert(session, COMMITS, [{**row, **counts, "owed": _debt(self.sink) if changed else 0}])
 
     def record_table(self, session: Session, key: str, state: dict[str, Any]) -> None:
+        """Store a record about the sink's table."""
         self.own.write_record(session, key, str(self.table), state)
 
     def record_rejects(
         self, session: Session, run_id: str, rejects: Sequence[tuple[str, int | None, BadRow]]
     ) -> None:
-        """Each reject is a path, the id that the file's good rows carry, and the bad row."""
+        """Store bad rows, each with its path and the id that the file's good rows carry."""
         common = {"stream": self.id, "run_id": run_id, "recorded_at": timestamp()}
         rows = [
             {
@@ -137,6 +142,7 @@ class Stream:
         self.own.insert(session, REJECTS, rows)
 
     def totals(self, run_id: str) -> Totals:
+        """Add up a run's commits."""
         if not self.own.exist():
             return Totals()
         with self.database.transaction(read_only=True) as session:
@@ -169,7 +175,7 @@ class Stream:
             )
 
     def note_new_table(self, session: Session) -> None:
-        """Other streams that had loaded a table of this name must not take the new one for theirs."""
+        """Keep the streams that loaded an earlier table of this name from taking the new one."""
         loaded = (
             f"SELECT stream FROM {self.own.name(STREAMS)} WHERE table_key = ? AND stream IN "
             f"(SELECT stream FROM {self.own.name(COMMITS)} WHERE row_count > 0)"

@@ -20,13 +20,14 @@ FORMAT_VERSION = 2  # of a cursor; in 1, its memory of rows had a fixed size
 
 
 def require_format(state: State) -> None:
+    """Refuse a state that a later release has stored."""
     if state.get("format", FORMAT_VERSION) > FORMAT_VERSION:
         raise LakeloadError("the watermark was stored by a later release; upgrade lakeload")
 
 
 @dataclass
 class Part:
-    """The rows of one job, which is one commit."""
+    """Holds the rows of one job, which is one commit."""
 
     columns: tuple[Column, ...]  # may be empty when there are no rows
     batches: Batches  # each column as `arrow_type` gives it
@@ -39,27 +40,27 @@ class Part:
 
 
 class RowSource(Protocol):
-    """Shared between threads."""
+    """Reads a database's rows from a given state on. It is shared between threads."""
 
     relation: Relation
 
     def bound(self, until: datetime, idempotency_key: IdempotencyKey | None = None) -> Bound:
-        """Where a run stops, fixed when it plans, so that a growing source cannot keep it going."""
+        """Fix where a run stops, when it plans, so that a growing source cannot keep it going."""
 
     def has_new_rows(self, state: State | None) -> bool:
-        """Whether a run would copy something. A row that committed late counts."""
+        """Tell whether a run would copy something. A row that committed late counts."""
 
     def read(self, state: State | None, bound: Bound) -> AbstractContextManager[Part]:
-        """The next rows that `state` does not cover. With the state that ended a bound, none come twice."""
+        """Read the next rows that `state` does not cover. None come twice within one bound."""
 
     def describe_state(self, state: State | None) -> dict[str, Any]:
-        """For people: `cursor` and `watermark`, each text or None, and whatever else is worth showing."""
+        """Describe a state for people, by its `cursor` and its `watermark`."""
 
     def problems(self, state: State | None) -> list[Problem]:
         """Lists what a person must look at."""
 
     def state_at(self, value: str) -> State:
-        """The state in which everything up to this value, itself included, counts as copied."""
+        """Make the state in which everything up to this value, itself included, is copied."""
 
 
 def relation_of(workspace: Workspace, name: str) -> Relation:

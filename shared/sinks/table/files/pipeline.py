@@ -22,6 +22,8 @@ from shared.transform.extra_columns import Extras
 
 
 class FilePipeline:
+    """Holds the source, ledger, table and typing rules of one pipeline of files."""
+
     def __init__(self, workspace: Workspace, stream: Stream) -> None:
         self.workspace, self.stream, name = workspace, stream, stream.pipeline
         pipeline = workspace.pipeline(name)
@@ -40,10 +42,11 @@ class FilePipeline:
         self._options = pipeline.model_dump_json(include={"source", "sink", "extra_columns"})
 
     def context(self, shape: TableSchema) -> str:
-        """What a file was tried against. When any of it changes, a file that is set aside is tried again."""
+        """Hash what a file is tried against. When that changes, one set aside is tried again."""
         return text_hash(VERSION, self._options, shape.table)
 
     def path_column(self, shape: TableSchema) -> str | None:
+        """Name the table's column that holds each row's path, if it has one."""
         column = self.extras.path_column and self.evolution.column(shape.table, self.extras.path_column)
         return column.name if column else None
 
@@ -62,6 +65,7 @@ class FilePipeline:
         )
 
     def reading(self, run_id: str) -> Reading:
+        """Make what the files of one run share while they are read."""
         return Reading(self.source, self.evolution, self.extras, run_id)
 
     def guard(self, run: RunContext, change: Change) -> None:
