@@ -87,13 +87,19 @@ class Causes:
                 audit.notes.append(f"{message}: the source has {since} since")
             else:
                 self._cannot_tell(mismatch, message, result)
-        self.check_count(held, wrong)
+        if not (self._has_too_many(held) and self._is_all_matched(held, wrong, result)):
+            self.check_count(held, wrong)
         if earlier := result.rows[Role.FOREIGN]:
             audit.not_checked(f"the rows ({earlier:,}) from before the pipeline's start")
         what = "values" if audit.deep else "key and cursor" if self.layout.columns else "presence"
         audit.checked.append(f"the {what} of each row ({result.rows[Role.HELD]:,}) in {sink.label}")
         if not audit.deep:
             audit.not_checked(NEEDS_DEEP)
+
+    def _is_all_matched(self, held: int, wrong: tuple[Mismatch, ...], result: Comparison) -> bool:
+        """Whether each row is one of the source's, once, and no run will add it again."""
+        due = result.rows[Role.EXPECTED] - result.rows[Role.NEXT] * self.written.is_sum
+        return not wrong and held == result.rows[Role.HELD] <= due
 
     def _may_be_others(self, mismatch: Mismatch, held: int) -> bool:
         """Whether the rows may rightly be someone else's."""
