@@ -65,7 +65,8 @@ def refuse_duplicates(pipeline: FilePipeline, paths: Sequence[str] | None) -> No
     if rows := sum(held.get(load.rows_id, 0) for load in loads):
         raise LakeloadError(
             f"Table {pipeline.stream.table} still has rows from those files ({rows:,}), which would be "
-            f"loaded twice. `lakeload backfill {pipeline.name}` loads files in place of their rows; or delete them"
+            f"loaded twice. `lakeload backfill {pipeline.name}` loads files in place of their rows; or "
+            "delete them"
         )
 
 
