@@ -50,14 +50,17 @@ class Causes:
     ) -> None:
         self.source, self.sink, self.layout, self.written, self.audit = source, sink, layout, written, audit
 
-    def check_count(self, held: int, told: tuple[Mismatch, ...] = ()) -> None:
-        """Report a number of rows that the commits rule out, unless a mismatch has `told` of it."""
+    def check_count(self, held: int, told: tuple[Mismatch, ...] = (), undecided: int = 0) -> None:
+        """Report a number of rows that the commits rule out, unless a mismatch has `told` of it.
+
+        The sink holds `undecided` more, which may or may not be from those commits.
+        """
         sink, written, audit = self.sink, self.written, self.audit
-        has = f"{sink.label} has {held:,} rows"
-        if held < written.least and Mismatch.MISSING not in told:
-            audit.found(Fault.ROWS_MISSING, None, f"{has}, and {written.least:,} were committed{sink.cause}")
+        if held + undecided < written.least and Mismatch.MISSING not in told:
+            message = f"{sink.label} has {held + undecided:,} rows, and {written.least:,} were committed"
+            audit.found(Fault.ROWS_MISSING, None, message + sink.cause)
         elif self._has_too_many(held) and not {Mismatch.EXTRA, Mismatch.DOUBLED}.intersection(told):
-            message = f"{has}, and only {written.most:,} were committed{sink.cause}"
+            message = f"{sink.label} has {held:,} rows, and only {written.most:,} were committed{sink.cause}"
             audit.found(Fault.ROWS_EXTRA, None, message) if sink.is_all_ours else sink.note_other_rows(
                 message, audit
             )
@@ -88,7 +91,7 @@ class Causes:
             else:
                 self._cannot_tell(mismatch, message, result)
         if not (self._has_too_many(held) and self._is_all_matched(held, wrong, result)):
-            self.check_count(held, wrong)
+            self.check_count(held, wrong, result.rows[Role.FOREIGN] * (not sink.is_all_ours))
         if earlier := result.rows[Role.FOREIGN]:
             audit.not_checked(f"the rows ({earlier:,}) from before the pipeline's start")
         what = "values" if audit.deep else "key and cursor" if self.layout.columns else "presence"
