@@ -1,10 +1,14 @@
 """Deals with rows and files in a sink that the pipeline did not write."""
 
+from contextlib import suppress
+
+from shared.common.errors import LakeloadError
 from shared.config.file_source import FileSource
 from shared.config.pipelines import Pipeline
 from shared.engine.audit import Audit
 from shared.engine.workspace import Workspace
 from shared.sinks.provenance.origin import origin_of
+from shared.sinks.provenance.registry import Use
 
 
 def expects_other_rows(pipeline: Pipeline) -> bool:
@@ -15,6 +19,17 @@ def expects_other_rows(pipeline: Pipeline) -> bool:
         isinstance(source, FileSource) or not (source.cursor or source.window)
     )
     return bool(is_cut_over or pipeline.sink.unrelated_rows)
+
+
+def has_other_streams(workspace: Workspace, name: str) -> bool:
+    """Tell whether another stream has loaded the sink, be it under an earlier name or in another ledger."""
+    origin = origin_of(workspace, name)
+    registry, stream = origin.registry, origin.stream
+    places = {registry.own.place, *registry.former_places()}
+    records = [each for each in registry.records() if each.place in places]
+    with suppress(LakeloadError):  # another ledger may be another user's
+        records += registry.records_elsewhere()
+    return any(each.stream != stream and each.use is not Use.VACANT for each in records)
 
 
 def note_other_rows(workspace: Workspace, what: str, audit: Audit, *, are_declared: bool) -> None:

@@ -1,12 +1,11 @@
 """Compares a lake's files with the database that their rows came from."""
 
-import re
 from collections.abc import Iterator
 
 from shared.control.clock import utc_now
 from shared.engine.audit import Audit, Fault
 from shared.sinks.lake.cursor_memory import CHECKPOINT
-from shared.sinks.lake.verify.sink import Damaged, LakeSide
+from shared.sinks.lake.verify.sink import PART, Damaged, LakeSide
 from shared.storage.base import LakeFile
 from shared.transform.extra_columns import Extras
 from shared.verify.causes import Causes, Written
@@ -58,8 +57,7 @@ def _parts(sink: LakeSide, audit: Audit) -> tuple[list[LakeFile], int | None]:
         sink.destination.outbox.totals(None),
         sink.files(),
     )
-    part = re.compile(rf"(?:^|/)part-(\d+)-\w+\.{sink.options.format}\Z")
-    numbers = {path: int(found[1]) for path in present if (found := part.search(path))}
+    numbers = {path: int(found["number"]) for path in present if (found := PART.search(path))}
     for number in sorted({*range(1, count + 1)} - {*numbers.values()}):
         audit.found(Fault.OUTPUT, None, f"part-{number:08} is gone from {sink.options.path}")
     sink.note_other_files(present.keys() - numbers.keys(), audit)

@@ -15,13 +15,14 @@ from shared.engine.workspace import Workspace
 from shared.formats.writing import ROW_GROUP_BYTES
 from shared.sinks.lake.destination import Destination
 from shared.sinks.lake.paths import any_date_pattern, plain_path
-from shared.sinks.provenance.origin import origin_of
-from shared.sinks.provenance.other_writers import expects_other_rows, note_other_rows
+from shared.sinks.provenance.other_writers import expects_other_rows, has_other_streams, note_other_rows
 from shared.storage.base import LakeFile
 from shared.storage.patterns import Pattern
 from shared.verify.messages import listed
 
 _BATCH_BYTES = 4 * 2**20
+# A file of an append from a database. It keeps its format when the sink's is changed.
+PART = re.compile(r"(?:^|/)part-(?P<number>\d+)-\w+\.(?P<format>csv|parquet)\Z")
 
 
 class Damaged(Exception):
@@ -56,14 +57,8 @@ class LakeSide:
         """Tell whether the configuration or the records say that some files come from elsewhere."""
         if self.options.traits.replaces:
             return False
-        workspace, registry = self._workspace, origin_of(self._workspace, self._name).registry
-        ours = _fixed_part(self.options)
-        if expects_other_rows(registry.pipeline):
-            return True
-        if any(
-            it.place == registry.own.place and it.stream != self.destination.stream
-            for it in registry.records()
-        ):
+        workspace, ours = self._workspace, _fixed_part(self.options)
+        if expects_other_rows(workspace.pipeline(self._name)) or has_other_streams(workspace, self._name):
             return True
         sinks = (each.sink for name, each in workspace.config.loads.items() if name != self._name)
         beside = (it for it in sinks if isinstance(it, LakeSink) and it.connection == self.options.connection)
@@ -82,9 +77,10 @@ class LakeSide:
 
     def batches(self, file: LakeFile, names: Collection[str]) -> Iterator[pa.RecordBatch]:
         """Stream a file's rows. A CSV file gives the named columns as text. Raises Damaged."""
+        format = part["format"] if (part := PART.search(file.path)) else self.options.format
         with self.lake.open(file) as stream:
             try:
-                if self.options.format == "csv":
+                if format == "csv":
                     as_text = csv.ConvertOptions(
                         column_types=dict.fromkeys(names, pa.string()),
                         null_values=[""],
@@ -103,7 +99,7 @@ class LakeSide:
                     rows = group.num_rows * _BATCH_BYTES // max(group.total_byte_size, 1)
                     yield from parquet.iter_batches(min(max(rows, 1), 2**16), [index], use_threads=False)
             except pa.ArrowException, OSError:
-                raise Damaged(f"{file.path} cannot be read as {self.options.format}") from None
+                raise Damaged(f"{file.path} cannot be read as {format}") from None
 
 
 def _fixed_part(sink: LakeSink) -> str:

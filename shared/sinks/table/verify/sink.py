@@ -10,7 +10,7 @@ from shared.common.columns import Column, Kind
 from shared.common.errors import LakeloadError, TransientError
 from shared.engine.audit import Audit
 from shared.engine.workspace import Workspace
-from shared.sinks.provenance.other_writers import expects_other_rows, note_other_rows
+from shared.sinks.provenance.other_writers import expects_other_rows, has_other_streams, note_other_rows
 from shared.sinks.table.own_tables import COMMITS, STREAMS
 from shared.sinks.table.partitions import removed_by_retain
 from shared.sinks.table.sink_table import SinkTable
@@ -38,12 +38,15 @@ class TableSide:
         with self.database.transaction(read_only=True) as session:
             self.removed = removed_by_retain(self.stream, session)
             streams = self.stream.own.select(session, STREAMS, "table_key = ?", [self.stream.table_key])
-        self.is_shared = len(streams) > 1 and not self.options.traits.replaces
+        self.is_shared = not self.options.traits.replaces and (
+            len(streams) > 1 or has_other_streams(workspace, self.stream.pipeline)
+        )
 
     @property
     def is_all_ours(self) -> bool:
         """Tell whether each row is known to come from this stream."""
-        return self.options.traits.replaces or (self.shape.created and not self.is_shared)
+        is_alone = not (self.is_shared or self.options.unrelated_rows)
+        return self.options.traits.replaces or (self.shape.created and is_alone)
 
     @property
     def has_other_writers(self) -> bool:
