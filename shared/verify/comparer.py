@@ -64,6 +64,7 @@ class Rules:
 
     upsert: bool = False  # only the newest of each key
     from_files: bool = False  # a later line is newer, and no row leaves its file
+    has_others: bool = False  # a row that no known file wrote may rightly outrank the files' rows
     repeats: bool = False  # each run has added a copy of them all
 
 
@@ -198,7 +199,9 @@ def _newest(table: pa.Table, in_source: pa.Array, coming: pa.Array, rules: Rules
     order = [name for name in table.schema.names if name.startswith("order_")]
     # A database may have deleted its newest row, which the sink then rightly keeps.
     only_held = pc.and_not(_some(table[Role.HELD]), _some(coming))
-    contends = in_source if rules.from_files or not order else pc.or_(in_source, only_held)
+    if rules.from_files:
+        only_held = pc.and_(pc.and_(only_held, pc.less(table["place"], _ORIGIN)), rules.has_others)
+    contends = pc.or_(in_source, only_held) if order else in_source
     # A database gives rows in no set order, so of those that tie the sink may hold any.
     ties = {"place": table["place"] if rules.from_files else pc.divide(table["place"], _ORIGIN)}
     ties |= {"held": table[Role.HELD], "index": sequence(0, table.num_rows)}

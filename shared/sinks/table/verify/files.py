@@ -81,9 +81,10 @@ class _Values:
             self.audit.not_checked(f"column {name}: {reason}")
 
     def check(self) -> None:
+        rules = Rules(self.upsert, from_files=True, has_others=not self.sink.is_all_ours)
         while True:
             layout = self._layout()
-            result = compare(layout, Rules(self.upsert, from_files=True), lambda: self._both(layout))  # noqa: B023
+            result = compare(layout, rules, lambda: self._both(layout))  # noqa: B023
             for name in self.file_pipeline.reading("").unlike_null(self.sink.shape):
                 if len({name in names for names in self.fed}) > 1:
                     self._leave_out(name, "some files lack it, and leave it to the table")
