@@ -31,6 +31,14 @@ def unrelated(feed, message):
     return _by_command_or_in_the_file(feed, message, "--unrelated", "unrelated_rows")
 
 
+def declare_other_rows(feed, message):
+    """The sink has rows that its present ledger does not know."""
+    if offered := "add `unrelated_rows: " in message:
+        code = advised(message, "unrelated_rows")["unrelated_rows"]
+        feed.sink_options["unrelated_rows"] = [*feed.sink_options.get("unrelated_rows", []), code]
+    return offered
+
+
 def set_watermark(feed, message):
     """Go on after the last row that the sink has."""
     if offered := "--set VALUE" in message:

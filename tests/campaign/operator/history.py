@@ -136,8 +136,19 @@ class Operator:
     def verify(self):
         return self.command("verify", "--deep", "--archived")
 
+    def _declare_other_rows(self):
+        """Follow verify's advice about rows from before a move. A difference is never answered so."""
+        followed = False
+        for feed in self.site.feeds if self.site.sink.has_moved else ():
+            code, message = self.command("verify", feed.name, "--deep", "--archived")
+            if code and f"{feed.name}: not fully checked" in message:
+                followed |= advice.declare_other_rows(feed, message)
+        return followed
+
     def finish(self, outcome):
         code, message = self.verify()
+        if code and self._declare_other_rows():
+            code, message = self.verify()
         if code:
             raise Finding(f"verify faults a sink that is right: {message}")
         # No run can see this, so it is for verify to find.

@@ -36,7 +36,7 @@ class TableSink:
 
 
 class LakeSink:
-    connection_name = "lake"
+    connection_name, has_moved = "lake", False
 
     def __init__(self, site):
         self.site, self.name, self.storage = site, "orders", site.new_storage("lake")
@@ -64,4 +64,4 @@ class LakeSink:
     def rename(self, name):
         for path in self._paths():
             self.storage.move(path, name + path.removeprefix(self.name))
-        self.name = name
+        self.name, self.has_moved = name, True
