@@ -162,10 +162,16 @@ class FirstLoad:
         return [each for each in here if not self.is_owned(each)]
 
     @property
+    def supersedes(self) -> bool:
+        """Tell whether the pipeline writes over the rows of earlier streams, without a question."""
+        return self.sink.traits.replaces or (self.sink.traits.merges and not self.is_at_risk)
+
+    @property
     def replaced(self) -> list[StreamRecord]:
-        """The streams of this ledger whose rows the pipeline is about to replace."""
+        """The streams of this ledger whose rows the pipeline is about to write over."""
         here = (it for it in self._records if it.place == self.own.place and it.use is not Use.VACANT)
-        return [each for each in here if self.sink.traits.replaces and not self.is_owned(each)]
+        here = (it for it in here if self.sink.traits.replaces or it.use is Use.ACTIVE)
+        return [each for each in here if self.supersedes and not self.is_owned(each)]
 
     def _has_begun(self, record: StreamRecord) -> bool:
         progress = self.registry.progress(record)

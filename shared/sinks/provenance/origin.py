@@ -73,7 +73,7 @@ class Origin:
             self.carry_over(carried, shared=first.is_owned(carried))
         elif first.says_unrelated:
             self.declare_unrelated(first)
-        elif self.registry.pipeline.sink.traits.replaces:
+        elif first.supersedes:
             self._replace(first)
         else:
             self._cut_over(first)
@@ -91,12 +91,15 @@ class Origin:
         self._save(*kept, *(vacant for each in first.orphans for vacant in self._vacated(each)))
 
     def _replace(self, first: FirstLoad) -> None:
-        """An edit that is undone must not resume a stream whose rows have gone.
+        """An edit that is undone must not resume a stream whose rows were replaced or merged over.
 
-        The replace may yet be refused, so such a stream is kept for a carry-over, under a new identity.
+        The load may yet be refused, so such a stream is kept for a carry-over, under a new identity.
         """
         with suppress(LakeloadError):  # another ledger may be another user's, which is no reason to stop
-            if elsewhere := [it for it in self.registry.records_elsewhere() if it.use is Use.ACTIVE]:
+            active = (it for it in self.registry.records_elsewhere() if it.use is Use.ACTIVE)
+            if elsewhere := [
+                it for it in active if first.sink.traits.replaces or it.source == first.own.source
+            ]:
                 self.registry.save([each.vacated() for each in elsewhere], None)
         kept = [
             replace(it, identity=(id := text_hash("replaced", it.stream)), whole=id) for it in first.replaced

@@ -115,6 +115,21 @@ def test_undoing_an_edit_does_not_resume_a_ledger_whose_rows_were_replaced(embed
     assert embedded.rows() == [(0,), (1,), (2,)]
 
 
+def test_undoing_the_edit_of_an_upsert_that_now_appends_does_not_resume_the_old_watermark(lite):
+    upsert, other = {"mode": "upsert", "key": "id"}, EDITED.lower()
+    lite.sql("CREATE TABLE orders (id int, name varchar(20))")
+    lite.copy(upsert, query=EDITED, cursor="id")
+    lite.load()
+    lite.insert((3, "Cy"))
+    for sink in (upsert, {"mode": "append"}):
+        lite.copy(sink, query=other, cursor="id")
+        lite.load()
+    lite.insert((4, "Di"))
+    lite.copy({"mode": "append"}, query=EDITED, cursor="id")
+    follow(lite, next(it for it in lite.failure().split("To go on")[1:] if other in it), "--carry-over")
+    assert (lite.copied(), lite.ids()) == (1, [1, 2, 3, 4])
+
+
 def test_an_append_can_be_carried_over_after_a_replace_that_was_refused(lite):
     lite.copy(cursor="id")
     lite.load()
