@@ -59,6 +59,8 @@ class Duplicates:
     def __init__(self, detector: ChangeDetector, ledger: FileLedger, search: ContentSearch) -> None:
         self.detector, self.ledger, self.search = detector, ledger, search
         self._lake, self._choice = ledger.discovery.lake, detector.source.duplicates
+        # With `order_by`, the rows themselves say which is newer, so a later file cannot undo them.
+        self._is_ordered = bool(getattr(ledger.discovery.pipeline.sink, "order_by", ()))
         self._stat = functools.cache(self._lake.stat)
         self._copies = functools.cache(lambda of: ledger.copies([of]))
 
@@ -171,7 +173,7 @@ class Duplicates:
             if self._choice == "load":
                 return change
             if self.detector.upsert and is_whole and self._choice is None:
-                if is_asked_for(before) or not self.ledger.could_change(original.content, file):
+                if is_asked_for(before) or not self._could_undo(original, file):
                     return change
                 what = f"it has the content of {original.path}, and would undo the files that came after that"
                 return _held(self.detector, file, before, what, 0)
@@ -182,12 +184,38 @@ class Duplicates:
         what = f"its rows were loaded from {original.path}"
         return amended(note(file, before, Status.SKIPPED, what), copy_of=original.content.content_id)
 
+    def _could_undo(self, original: Original, file: LakeFile) -> bool:
+        return not self._is_ordered and self.ledger.could_change(original.content, file)
+
+    def _of_an_earlier_version(self, change: Change, original: Original) -> Change | Original:
+        """Decide on content that has come back to its path, under upsert."""
+        file, before = change.file, change.before
+        if change.action is not Action.LOADED or is_asked_for(before):
+            return change
+        between = before.content if before else None
+        if between and not between.counts and between.rows_id == original.history_id:
+            return original  # restored after an upload without rows, so it keeps its place among the others
+        # A daily file may undo its own versions.
+        if self._choice == "load" or not (
+            self._could_undo(original, file) and self.ledger.has_newer_file(original)
+        ):
+            return change
+        name = self.detector.pipeline
+        reason = (
+            "it has content that it had before, and may undo other files that came after that. If it was "
+            f"only restored, run `lakeload skip {name} PATH`; if it is new data, run `lakeload backfill "
+            f"{name} --path PATH`. To load every such file, set `duplicates: load` in the source"
+        )
+        return amended(self.detector.hold(file, before, reason), copy_of=0)
+
     def _of_one_that_stays(self, change: Change, match: Match) -> Change | Original:
         file, before, original = change.file, change.before, match.originals[0]
         of, has_come_back = original.content.content_id, original.path == file.path
+        if self.detector.upsert and has_come_back and match.is_whole:
+            return self._of_an_earlier_version(change, original)
         if is_asked_for(before) or self._choice == "load":
             return change
-        if self.detector.upsert and (has_come_back or not match.is_whole):
+        if self.detector.upsert and not match.is_whole:
             return change
         if has_come_back:
             if change.action is Status.HELD:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 from shared.common.errors import LakeloadError
@@ -24,6 +25,7 @@ from shared.sources.files.entries import (
 from shared.storage.base import LakeFile
 
 LEDGER_FORMAT = 2  # in format 1, which has no header, content cannot be looked up
+_PAGE = 1000
 
 
 class FileLedger(ABC):
@@ -105,6 +107,18 @@ class FileLedger(ABC):
     def output_of(self, content: Content) -> str | None:
         """Name the file that was written for a loaded one, if the sink writes files."""
         return None
+
+    def precedences(self, load_ids: Collection[int]) -> dict[int, bytes]:
+        """Read the place of each load among the others, if the sink merges by it."""
+        return {}
+
+    def has_newer_file(self, original: Original) -> bool:
+        """Tell whether another path has a load that ranks above the original's."""
+        own = original.content.rows_id or 0
+        place = self.precedences([own]).get(own, b"")
+        others = (it.content for it in self.all_entries() if it.path != original.path)
+        pages = batched((it.rows_id for it in others if it and it.rows_id), _PAGE, strict=False)
+        return any(each > place for page in pages for each in self.precedences(page).values())
 
     def could_change(self, original: Content, file: LakeFile) -> bool:
         """Tell whether loading this copy of the original could change the sink."""
