@@ -126,7 +126,7 @@ def test_a_database_source_is_compared_up_to_its_watermark(copying):
     assert faults(copying) == set()
     copying.sql("DELETE FROM orders WHERE id = 2")
     (found,) = verify(copying.workspace, "orders").discrepancies
-    assert found.kind == "rows_missing" and found.message.endswith("id 2")
+    assert found.kind == "rows_missing" and "with id 2; `lakeload backfill" in found.message
 
 
 def test_a_lake_sinks_files_are_looked_for(site):
@@ -169,4 +169,4 @@ def test_a_database_row_that_left_through_retain_is_not_missed(tmp_path):
         assert (lite.ids(), faults(lite)) == ([2, 3], set())
         lite.sql("DELETE FROM orders WHERE id = 3")
         (found,) = verify(lite.workspace, "orders").discrepancies
-        assert found.message.endswith("id 3")
+        assert "with id 3; `lakeload backfill" in found.message
