@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import override
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -77,10 +78,12 @@ class CursorSide(DatabaseSide):
         self._start = LEAST if self._progress.start is None else self._progress.start
         super().__init__(source, state, audit)
 
+    @override
     def _columns(self) -> tuple[Column, ...]:
         with self._reader.rows([]) as result:
             return self.relation.chosen(Table(self._reader.table.name, result.columns))
 
+    @override
     def rows(self) -> Iterator[Rows]:
         with self._reader.rows(span(self._start), nulls=True) as result:
             for batch in result.batches:
@@ -109,6 +112,7 @@ class CursorSide(DatabaseSide):
                     rows = rows.where(within(positions, self._progress.spans, nulls=True))
                 yield rows
 
+    @override
     def held(self, batch: pa.RecordBatch, copy: Cursor | None) -> Iterator[Rows]:
         rows = Rows(batch, Role.HELD)
         if copy and self._start > LEAST and copy.name in batch.schema.names:
