@@ -88,6 +88,8 @@ class _Values:
             for name in self.file_pipeline.reading("").unlike_null(self.sink.shape):
                 if len({name in names for names in self.fed}) > 1:
                     self._leave_out(name, "some files lack it, and leave it to the table")
+            if result.of(Mismatch.ALTERED).count:
+                self.left_out |= self.sink.no_longer_filled(self.files.filled() | self.left_out, self.audit)
             # What the files have shown may call for another comparison, with other files or columns.
             loads = [load for load in self.loads if load not in self.failed]
             if loads == self.loads and self._layout() == layout:

@@ -52,8 +52,12 @@ def _compare(sink: TableSide, memory: TableMemory, source: DatabaseSide, audit: 
     key, order = (
         (evolution.key(sink.shape), evolution.order_by(sink.shape)) if upsert else (own_key or sink.key, ())
     )
-    left_out = sink.unconfirmed(Extras(source.relation.pipeline.extra_columns), audit)
-    left_out |= sink.respelt(audit, source.columns)
+    extras = Extras(source.relation.pipeline.extra_columns)
+    filled = [
+        each.column.name for each in fitting.targets if each.source in {*fitting.types, *extras.columns}
+    ]
+    left_out = sink.unconfirmed(extras, audit) | sink.respelt(audit, source.columns)
+    left_out |= sink.no_longer_filled(filled, audit)
     needed = {*key, *order, copy, sink.removed and sink.removed.column}
     columns = {}
     for column in (target.column for target in fitting.targets):

@@ -1,7 +1,7 @@
 """A sink table's side of a comparison: its rows, and what its ledger knows of them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +11,7 @@ from shared.common.errors import LakeloadError, TransientError
 from shared.engine.audit import Audit
 from shared.engine.workspace import Workspace
 from shared.sinks.provenance.other_writers import expects_other_rows, has_other_streams, note_other_rows
-from shared.sinks.table.own_tables import COMMITS, STREAMS
+from shared.sinks.table.own_tables import COMMITS, FILE_COLUMN, STREAMS
 from shared.sinks.table.partitions import removed_by_retain
 from shared.sinks.table.sink_table import SinkTable
 from shared.sources.database.cursors import Cursor, microseconds
@@ -94,14 +94,23 @@ class TableSide:
             if column := self.table.column(name) or self.table.column(self.database.column_name(name)):
                 if name in of_the_load:
                     names.add(column.name)
-                elif audit.deep and self._has_nulls(column.name):
+                elif audit.deep and self._has_row(column.name, "IS NULL"):
                     names.add(column.name)
                     audit.not_checked(f"column {column.name}: rows from before it was added have no value")
         return names
 
-    def _has_nulls(self, name: str) -> bool:
+    def no_longer_filled(self, filled: Collection[str], audit: Audit) -> set[str]:
+        """Name the columns with values that are not `filled` now, and that an upsert would set to null."""
+        unfilled = self.shape.ours - {*filled, FILE_COLUMN} if self.options.traits.merges else frozenset()
+        names = [each.name for each in self.table.columns if each.name in unfilled and audit.deep]
+        names = [name for name in names if self._has_row(name, "IS NOT NULL")]
+        for name in names:
+            audit.not_checked(f"column {name}: neither the source nor extra_columns gives it now")
+        return set(names)
+
+    def _has_row(self, name: str, condition: str) -> bool:
         with self.database.transaction(read_only=True) as session:
-            return session.holds(self.table.name, f"{self.database.quote(name)} IS NULL")
+            return session.holds(self.table.name, f"{self.database.quote(name)} {condition}")
 
     def count(self) -> int:
         """Count the table's rows."""

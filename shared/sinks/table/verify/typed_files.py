@@ -58,6 +58,7 @@ class TypedFiles:
         self._paths: dict[int | None, set[str]] = defaultdict(set)  # under which each was loaded
         self._precedence: dict[int | None, bytes] = {}
         self._has_rejects: set[int | None] = set()
+        self._headers: set[str] = set()  # of the rows that were given so far
         self._read_history()
 
     def _read_history(self) -> None:
@@ -98,6 +99,13 @@ class TypedFiles:
             names = next(records).batch.schema.names
         return frozenset(each.column.name for each in self._route.evolution.targets(self._shape, names))
 
+    def filled(self) -> set[str]:
+        """Name the table's columns that the files read so far have, or that are extra columns."""
+        headers = {*self._headers, *self._route.extras.columns}
+        return {
+            it.name for header in headers if (it := self._route.evolution.column(self._shape.table, header))
+        }
+
     def lines(self, load: Load, numbers: Sequence[int]) -> list[int]:
         """Read a file once more, to find the lines of these records."""
         (content,) = self._source.contents([load.path])
@@ -127,6 +135,7 @@ class TypedFiles:
         for typed in rows.typed(self._shape, fitted=True):
             kept = sequence(0, typed.batch.num_rows) if typed.kept is None else typed.kept.cast(pa.int64())
             batch = typed.batch
+            self._headers.update(typed.records.batch.schema.names)
             # These fit the table now, or always did but for a constraint.
             if refused := set(rejected) - {bad.line for bad in rows.bad}:
                 good = _not_on(refused, typed, kept)
