@@ -177,6 +177,7 @@ class TableLedger(FileLedger):
     def problems(self) -> list[Entry]:
         return self.with_status(*PROBLEMS)
 
+    @override
     def precedences(self, load_ids: Collection[int]) -> dict[int, bytes]:
         """Read the place of each load among the others, by which an upsert breaks a tie."""
         rows = self._where_in("load_id", load_ids, HISTORY, "load_id, precedence")

@@ -6,8 +6,9 @@ import pytest
 from shared.databases.partitions import partitions_of
 from shared.engine.drivers import with_retries
 from shared.engine.units import RunContext
-from shared.sinks.table.files.pipeline import FilePipeline
 from shared.sinks.table.partitions import Removed, keep_partitions, removed_by_retain
+from shared.sinks.table.sink_table import SinkTable
+from shared.sinks.table.streams import Stream
 from shared.sources.files.contents import SMALL_FILE
 from tests.support.project import Project
 
@@ -44,7 +45,7 @@ def assert_bounds(project, first, last, count):
 
 def removed(project):
     with project.database.transaction(read_only=True) as session:
-        return removed_by_retain(FilePipeline(project.workspace, "orders").stream, session)
+        return removed_by_retain(Stream(project.workspace, "orders"), session)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +222,7 @@ def test_no_row_is_lost_while_partitions_change_under_the_loads(sliding, set_tim
     sliding.load()
     for number in range(24):
         write(sliding, f"{number}.csv", f"2027-{number % 12 + 1:02}-01", "", start=2 + 2 * number)
-    sink, run = FilePipeline(sliding.workspace, "orders").sink, RunContext("upkeep", datetime.now(UTC))
+    sink, run = SinkTable(Stream(sliding.workspace, "orders")), RunContext("upkeep", datetime.now(UTC))
     with ThreadPoolExecutor(1) as thread:
         loading = thread.submit(sliding.load)
         for month in range(1, 13):
