@@ -271,7 +271,7 @@ class Trial(ExitStack):
             time.sleep(0.005)
 
     def _tend(self):
-        """The platform's part. Returns when the last successful run began to load."""
+        """The platform's part. Returns where the window of the last successful run ended."""
         for instance in list(self._instances):
             if instance.killed:
                 self._instances.remove(instance)
@@ -287,7 +287,8 @@ class Trial(ExitStack):
         # A step is seven seconds to the app, which must be time enough for a few requests.
         time.sleep(min(max(_STEP_SECONDS, 3 * (time.monotonic() - asked)), 2))
         self._faults.pass_time(7)
-        return success and (success.window_end if self.scenario.twist == "wait" else success.started)
+        # Not its start: a run that a paused timer had claimed starts late, and keeps its old window.
+        return success and success.window_end
 
     def _settle(self):
         """The app must recover by itself, and one whole run must be enough. Paused workers get their say."""
